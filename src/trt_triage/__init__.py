@@ -1,0 +1,1 @@
+"""Diagnose TensorRT failures from their logs."""

@@ -1,0 +1,1 @@
+"""The schema of patterns/ and kb/, and the catalogue compiled from them."""

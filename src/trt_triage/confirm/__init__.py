@@ -1,0 +1,1 @@
+"""Proof: small models that fail the way a log did, run on a real TensorRT."""

@@ -1,0 +1,1 @@
+"""The TensorRT installations that can run a model, behind one interface."""

@@ -1,0 +1,107 @@
+"""What an engine is asked to do, and what it answers."""
+
+from abc import ABC, abstractmethod
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Literal, TypeVar
+
+from trt_triage.shapes import Profile, Shape
+
+Stage = Literal["parse", "build", "load", "load-truncated", "run"]
+"""How far a job goes.
+
+parse           parse the model
+build           parse it and build an engine
+load            treat the model's bytes as a plan, and deserialize them
+load-truncated  build, cut the plan short, and deserialize that
+run             build, deserialize, and set `run_shapes` on a context
+"""
+
+TIME_LIMIT = 20.0
+
+
+@dataclass(frozen=True)
+class Job:
+    model: bytes | Path
+    """Serialized ONNX, or its file (which may have external data beside it)."""
+    profile: Profile = field(default_factory=dict)
+    """As in trtexec, the dynamic dimensions of an input that is left out become 1."""
+    stage: Stage = "build"
+    flags: tuple[str, ...] = ()
+    """Switches by their trtexec names, without dashes: fp16, int8, stronglyTyped."""
+    workspace: int | None = None
+    """In bytes."""
+    run_shapes: dict[str, Shape] = field(default_factory=dict)
+    override_shapes: bool = True
+    """False sends the profile just as given, as a script that forgot an input would."""
+    time_limit: float = TIME_LIMIT
+
+
+@dataclass(frozen=True)
+class Run:
+    status: Literal["ok", "failed", "crashed", "timeout", "unsupported"]
+    """`unsupported`: this engine cannot do the job, so the run says nothing about the model."""
+    log: str
+    """All that TensorRT printed, in order and in a form that the log reader knows."""
+    detail: str = ""
+    """Why the run crashed, timed out or is unsupported."""
+
+
+@dataclass(frozen=True)
+class EngineInfo:
+    name: Literal["tensorrt", "tensorrt-rtx"]
+    version: str
+    device: str
+    """`cpu`, or the GPU's name."""
+
+    @property
+    def rtx(self) -> bool:
+        return self.name == "tensorrt-rtx"
+
+    def __str__(self) -> str:
+        product = "TensorRT-RTX" if self.rtx else "TensorRT"
+        release = ".".join(self.version.split(".")[:3])
+        return f"{product} {release} ({'CPU' if self.device == 'cpu' else self.device})"
+
+
+@dataclass(frozen=True)
+class EngineChoice:
+    """The user's --python or --trtexec. With neither, the engine nearest the log is looked for."""
+
+    python: Path | None = None
+    trtexec: Path | None = None
+
+
+class EngineUnavailable(Exception):
+    """No engine could start. The message says why."""
+
+
+_Self = TypeVar("_Self", bound="Engine")
+
+
+class Engine(ABC):
+    """A TensorRT in a child process. After a crash or a timeout, the next job gets a new one."""
+
+    @property
+    @abstractmethod
+    def info(self) -> EngineInfo:
+        """Wait for the engine to start. Raises EngineUnavailable if it cannot."""
+
+    @property
+    def skipped(self) -> list[str]:
+        """Why engines that were preferred to this one could not start."""
+        return []
+
+    @abstractmethod
+    def run(self, job: Job) -> Run:
+        """Raises EngineUnavailable if the engine cannot start."""
+
+    @abstractmethod
+    def close(self) -> None:
+        """End the child process. A later job starts a fresh one."""
+
+    def __enter__(self: _Self) -> _Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()

@@ -1,0 +1,115 @@
+"""The Report: what every command finds, and what text, Markdown and JSON are rendered from."""
+
+from typing import Literal
+
+from pydantic import BaseModel, ConfigDict, Field
+
+Outcome = Literal["failed", "succeeded", "inconclusive"]
+Status = Literal["reproduced", "not-reproduced", "inconclusive", "not-run", "no-reproducer"]
+
+
+class Record(BaseModel):
+    model_config = ConfigDict(validate_by_name=True, serialize_by_alias=True, defer_build=True)
+
+
+class Environment(Record):
+    """What the log, or the user, says about the run."""
+
+    tensorrt: str | None = None
+    """Stated by the user or the log; never a guess."""
+    inferred: str | None = None
+    """A version range deduced from the log's format, when no version is stated."""
+    rtx: bool = False
+    """The log is from TensorRT-RTX, whose version numbers are its own."""
+    front_end: str | None = None
+    gpu: str | None = None
+    compute_capability: str | None = None
+    jetson: bool = False
+    windows: bool = False
+    opset: int | None = None
+    producer: str | None = None
+    command: list[str] = []
+    """The trtexec command line, as its banner gives it."""
+    shapes: dict[str, list[tuple[int, ...]]] = {}
+    """Min, opt and max for each input."""
+
+
+class Evidence(Record):
+    line: int
+    text: str
+
+
+class Reproduction(Record):
+    """A synthesized model, as ONNX text, and the trtexec arguments to build it with."""
+
+    model: str
+    trtexec_args: list[str] = []
+    stage: str = "build"
+
+
+class Confirmation(Record):
+    status: Status = "not-run"
+    engine: str | None = None
+    version: str | None = None
+    device: str | None = None
+    detail: str = ""
+    output: str | None = None
+    """The root error that the engine printed for the reproducer."""
+    reproducer: Reproduction | None = None
+    control: Reproduction | None = None
+    recorded: list[str] = []
+    """Results of earlier runs on other engines, from kb/."""
+
+
+class Fix(Record):
+    summary: str
+    versions: str = ""
+    """A range such as `>=8.2,<11`; empty for any version."""
+    applies: bool | None = None
+    verified: bool = False
+    sources: list[str] = []
+    detail: str = ""
+    before: str = ""
+    after: str = ""
+    code: str = ""
+    language: str = "python"
+    command: str = ""
+    flags: str = ""
+
+
+class Diagnosis(Record):
+    pattern: str | None
+    title: str
+    cause: str
+    node: str | None = None
+    op: str | None = None
+    evidence: list[Evidence] = []
+    follow_on: int = 0
+    """How many further errors are consequences of this one."""
+    repeats: int = 1
+    confirmation: Confirmation = Field(default_factory=Confirmation)
+    fixes: list[Fix] = []
+    guesses: list[str] = []
+    """For an unknown error, the patterns with the nearest wording."""
+    missing: list[str] = []
+    """What the log would have to hold for a better answer."""
+
+
+class Note(Record):
+    pattern: str | None = None
+    title: str
+    harmless: bool
+    detail: str = ""
+    count: int = 1
+    evidence: list[Evidence] = []
+    fixes: list[Fix] = []
+
+
+class Report(Record):
+    schema_version: Literal[1] = Field(default=1, alias="schema")
+    source: str | None = None
+    """The file that was read, when there was one."""
+    outcome: Outcome
+    environment: Environment = Field(default_factory=Environment)
+    diagnoses: list[Diagnosis] = []
+    notes: list[Note] = []
