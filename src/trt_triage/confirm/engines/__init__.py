@@ -1,1 +1,27 @@
 """The TensorRT installations that can run a model, behind one interface."""
+
+from trt_triage.confirm.engines.base import (
+    TIME_LIMIT,
+    Engine,
+    EngineChoice,
+    EngineInfo,
+    EngineUnavailable,
+    Job,
+    Run,
+    Stage,
+)
+from trt_triage.confirm.engines.choose import open_engine
+from trt_triage.confirm.engines.python import embedded_engine
+
+__all__ = [
+    "TIME_LIMIT",
+    "Engine",
+    "EngineChoice",
+    "EngineInfo",
+    "EngineUnavailable",
+    "Job",
+    "Run",
+    "Stage",
+    "embedded_engine",
+    "open_engine",
+]

@@ -1,0 +1,230 @@
+"""Runs jobs on the TensorRT of the Python that starts it: `python -u worker.py MODULE MARK`.
+
+That Python may be the user's, so this file needs only Python 3.6 and the standard library.
+A job arrives on stdin as a line of JSON and then the model's bytes. TensorRT's output goes to
+stdout and stderr, which the parent reads as one stream; an answer is a line that starts with MARK.
+"""
+
+import os
+import sys
+
+if __name__ == "__main__":
+    # A tensorrt.py or json.py in the user's folder, or beside this file, must not be imported.
+    _SHADOWING = {os.path.realpath(p) for p in (os.curdir, os.path.dirname(__file__))}
+    sys.path[:] = [entry for entry in sys.path if os.path.realpath(entry) not in _SHADOWING]
+
+import ctypes
+import importlib
+import json
+import queue
+import threading
+from typing import Any, Dict, List, Tuple
+
+Job = Dict[str, Any]
+
+SEVERITIES = {"INTERNAL_ERROR": "F", "ERROR": "E", "WARNING": "W", "INFO": "I"}
+PR_SET_PDEATHSIG, PR_SET_DUMPABLE, SIGKILL = 1, 4, 9
+
+
+class Failed(Exception):
+    """TensorRT refused the job, and has said why."""
+
+
+class Unsupported(Exception):
+    """This TensorRT cannot be asked to do the job."""
+
+
+def say(line: str) -> None:
+    sys.stdout.buffer.write(line.encode("utf-8", "replace") + b"\n")
+    sys.stdout.buffer.flush()
+
+
+def require(result: Any) -> Any:
+    if result is None or result is False:
+        raise Failed
+    return result
+
+
+def make_logger(trt: Any) -> Any:
+    class Logger(trt.ILogger):  # type: ignore[misc]
+        def log(self, severity: Any, message: str) -> None:
+            tag = SEVERITIES.get(severity.name)
+            if tag:
+                say(f"[{tag}] [TRT] {message}")
+
+    return Logger()
+
+
+def gpu_name() -> str:
+    """The device that TensorRT builds for: the first that CUDA shows."""
+    cuda = ctypes.CDLL("nvcuda.dll" if sys.platform == "win32" else "libcuda.so.1")
+    device, name = ctypes.c_int(), ctypes.create_string_buffer(256)
+    cuda.cuInit(0)
+    cuda.cuDeviceGet(ctypes.byref(device), 0)
+    cuda.cuDeviceGetName(name, len(name), device)
+    return name.value.decode() or "GPU"
+
+
+class TensorRT:
+    def __init__(self, module: str) -> None:
+        self.trt = trt = importlib.import_module(module)
+        self.rtx = "rtx" in module
+        self.logger = make_logger(trt)
+        self.builder = trt.Builder(self.logger)
+        trt.init_libnvinfer_plugins(self.logger, "")
+
+    def describe(self) -> Dict[str, str]:
+        return {
+            "name": "tensorrt-rtx" if self.rtx else "tensorrt",
+            "version": self.trt.__version__,
+            "device": "cpu" if self.rtx else gpu_name(),
+        }
+
+    def do(self, job: Job, model: bytes) -> None:
+        stage = job["stage"]
+        if stage == "load":
+            if job["path"]:
+                with open(job["path"], "rb") as file:
+                    model = file.read()
+            self.load(model, job)
+            return
+        network = self.builder.create_network(self.network_flags(job["flags"]))
+        config = self.configure(job)
+        # The parser owns the weights, so it has to live until the build ends.
+        parser = self.trt.OnnxParser(network, self.logger)
+        if not (parser.parse_from_file(job["path"]) if job["path"] else parser.parse(model)):
+            for index in range(parser.num_errors):
+                say(str(parser.get_error(index)))
+            raise Failed
+        if stage == "parse":
+            return
+        self.add_profile(network, config, job)
+        plan = memoryview(require(self.builder.build_serialized_network(network, config)))
+        if stage != "build":
+            self.load(bytes(plan[: len(plan) // 2] if stage == "load-truncated" else plan), job)
+
+    def network_flags(self, flags: List[str]) -> int:
+        known = self.trt.NetworkDefinitionCreationFlag
+        bits = 1 << int(known.EXPLICIT_BATCH) if hasattr(known, "EXPLICIT_BATCH") else 0
+        if "stronglyTyped" in flags:
+            if not hasattr(known, "STRONGLY_TYPED"):
+                raise Unsupported("it has no --stronglyTyped")
+            bits |= 1 << int(known.STRONGLY_TYPED)
+        return bits
+
+    def configure(self, job: Job) -> Any:
+        config = self.builder.create_builder_config()
+        for flag in job["flags"]:
+            if flag == "stronglyTyped":
+                continue
+            if not hasattr(self.trt.BuilderFlag, flag.upper()):
+                raise Unsupported(f"it has no --{flag}")
+            config.set_flag(getattr(self.trt.BuilderFlag, flag.upper()))
+        if job["workspace"] is not None:
+            if hasattr(config, "set_memory_pool_limit"):
+                config.set_memory_pool_limit(self.trt.MemoryPoolType.WORKSPACE, job["workspace"])
+            else:
+                config.max_workspace_size = job["workspace"]
+        return config
+
+    def add_profile(self, network: Any, config: Any, job: Job) -> None:
+        inputs = {t.name: t for t in map(network.get_input, range(network.num_inputs))}
+        ranges = job["profile"]
+        if job["override_shapes"]:
+            ranges = complete_profile(inputs, ranges)
+        if not ranges:
+            return
+        profile = self.builder.create_optimization_profile()
+        for name, points in ranges.items():
+            holds_shape = name in inputs and inputs[name].is_shape_tensor
+            try:
+                (profile.set_shape_input if holds_shape else profile.set_shape)(name, *points)
+            except (RuntimeError, ValueError) as error:
+                say(f"{type(error).__name__}: {error}")
+                raise Failed from None
+        require(config.add_optimization_profile(profile) >= 0)
+
+    def load(self, plan: bytes, job: Job) -> None:
+        runtime = self.trt.Runtime(self.logger)
+        engine = require(runtime.deserialize_cuda_engine(plan))
+        if job["stage"] != "run":
+            return
+        context = require(engine.create_execution_context())
+        for name, shape in job["run_shapes"].items():
+            if hasattr(context, "set_input_shape"):
+                require(context.set_input_shape(name, shape))
+            else:
+                require(context.set_binding_shape(engine.get_binding_index(name), shape))
+
+
+def complete_profile(inputs: Dict[str, Any], given: Dict[str, Any]) -> Dict[str, Any]:
+    """Do as trtexec does, and say so in its words: refuse unknown names, fill in the rest."""
+    for name in given:
+        if name not in inputs:
+            say(
+                f'[E] Cannot find input tensor with name "{name}" in the network inputs! '
+                "Please make sure the input tensor names are correct."
+            )
+            raise Failed
+    ranges = {}
+    for name, tensor in inputs.items():
+        dims = tuple(tensor.shape)
+        if -1 not in dims and not tensor.is_shape_tensor:
+            continue
+        if name in given:
+            ranges[name] = given[name]
+            continue
+        if tensor.is_shape_tensor:  # Its profile holds its values, not its dimensions.
+            shape = [1] * (dims[0] if dims else 1)
+        else:
+            shape = [max(dim, 1) for dim in dims]
+        say(
+            f"[W] Dynamic dimensions required for input: {name}, but no shapes were provided. "
+            f"Automatically overriding shape to: {'x'.join(map(str, shape))}"
+        )
+        ranges[name] = [shape] * 3
+    return ranges
+
+
+def attempt(tensorrt: TensorRT, job: Job, model: bytes) -> Tuple[str, str]:
+    try:
+        tensorrt.do(job, model)
+    except Failed:
+        return "failed", ""
+    except Unsupported as error:
+        return "unsupported", str(error)
+    except Exception as error:  # The bindings refused a call, so TensorRT never judged the model.
+        return "unsupported", f"{type(error).__name__}: {error}".splitlines()[0]
+    return "ok", ""
+
+
+def read_jobs(jobs: "queue.Queue[Tuple[Job, bytes]]") -> None:
+    """Runs on its own thread, so that the parent's end is noticed in the middle of a build."""
+    try:
+        for line in sys.stdin.buffer:
+            job = json.loads(line)
+            jobs.put((job, sys.stdin.buffer.read(job["size"])))
+    finally:
+        os._exit(0)
+
+
+def main(module: str, mark: str) -> None:
+    if sys.platform == "linux":
+        libc = ctypes.CDLL(None)
+        libc.prctl(PR_SET_PDEATHSIG, SIGKILL, 0, 0, 0)
+        libc.prctl(PR_SET_DUMPABLE, 0, 0, 0, 0)  # Crashes are expected; core dumps are not.
+    jobs: queue.Queue[Tuple[Job, bytes]] = queue.Queue()
+    threading.Thread(target=read_jobs, args=(jobs,), daemon=True).start()
+    try:
+        tensorrt = TensorRT(module)
+        say(mark + json.dumps(tensorrt.describe()))
+    except Exception as error:
+        say(f"{type(error).__name__}: {error}")
+        os._exit(1)
+    while True:
+        status, detail = attempt(tensorrt, *jobs.get())
+        say(mark + json.dumps({"status": status, "detail": detail}))
+
+
+if __name__ == "__main__":
+    main(*sys.argv[1:])
