@@ -18,6 +18,10 @@ run             build, deserialize, and set `run_shapes` on a context
 """
 
 TIME_LIMIT = 20.0
+START_LIMIT = 60.0
+"""Seconds. A full TensorRT loads hundreds of megabytes of kernels before it answers."""
+OLD_WORKSPACE = 1 << 30
+"""For a job that names no workspace, before 8.4. Later releases allow the whole GPU by default."""
 
 
 @dataclass(frozen=True)

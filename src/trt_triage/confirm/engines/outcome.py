@@ -1,24 +1,21 @@
-"""Reading how a child process ended, and what its output is worth."""
+"""What an engine's output is worth."""
 
 import re
-import signal
 from dataclasses import replace
 
-from trt_triage.confirm.engines.base import Run
+from trt_triage.confirm.engines.base import EngineUnavailable, Run
+from trt_triage.processes import crashed, describe_exit
 
 # TensorRT-RTX looks for a GPU (35: no driver, 100: no device) and then builds without one.
 _NO_GPU_PROBE = re.compile(r"^.*catchCudaError.*cudaError (?:35|100)\b.*\n?", re.MULTILINE)
 _CUDA_ERROR = re.compile(
-    r"^\[[EF]\].*(?:catchCudaError|Cuda (?:Runtime|Driver) \(|CUDA initialization failure).*",
-    re.MULTILINE,
+    r"(?:Cuda Runtime|Cuda Driver|Cudnn|Cublas) \(.*|(?:CUDA initialization|Cuda) failure.*"
 )
-
-
-def describe_exit(returncode: int) -> str:
-    """`Segmentation fault`, as a shell would say, or the exit status."""
-    if returncode < 0:
-        return signal.strsignal(-returncode) or f"signal {-returncode}"
-    return f"exit status {returncode}"
+_CUDA_HINTS = {
+    "error: 35": "no NVIDIA driver, or one too old for this TensorRT",
+    "error: 100": "no GPU is visible",
+}
+_REASON_LENGTH = 300
 
 
 def discount_cuda_errors(run: Run, rtx: bool) -> Run:
@@ -28,3 +25,15 @@ def discount_cuda_errors(run: Run, rtx: bool) -> Run:
     if run.status != "ok" and (error := _CUDA_ERROR.search(run.log)):
         return Run("unsupported", run.log, f"CUDA failed: {error[0]}")
     return run
+
+
+def start_failure(log: str, returncode: int) -> EngineUnavailable:
+    """Say in one line why an engine did not start: CUDA's error if any, else its last words."""
+    if error := _CUDA_ERROR.search(log):
+        reason = error[0].partition(". ")[0]
+        hints = [hint for code, hint in _CUDA_HINTS.items() if reason.endswith(code)]
+        return EngineUnavailable(f"{reason} ({hints[0]})" if hints else reason)
+    said = [line for line in log.splitlines() if line.strip() and not line.startswith("&&&&")]
+    if crashed(returncode) or not said:
+        return EngineUnavailable(f"it ended without an answer ({describe_exit(returncode)})")
+    return EngineUnavailable(said[-1].strip()[:_REASON_LENGTH])

@@ -1,8 +1,9 @@
-"""Runs jobs on the TensorRT of the Python that starts it: `python -u worker.py MODULE MARK`.
+"""Runs jobs on the TensorRT of the Python that starts it: `python -u worker.py MARK MODULE...`.
 
 That Python may be the user's, so this file needs only Python 3.6 and the standard library.
 A job arrives on stdin as a line of JSON and then the model's bytes. TensorRT's output goes to
 stdout and stderr, which the parent reads as one stream; an answer is a line that starts with MARK.
+The first MODULE that is installed is used.
 """
 
 import os
@@ -14,16 +15,18 @@ if __name__ == "__main__":
     sys.path[:] = [entry for entry in sys.path if os.path.realpath(entry) not in _SHADOWING]
 
 import ctypes
-import importlib
+import importlib.util
 import json
 import queue
 import threading
+from contextlib import suppress
 from typing import Any, Dict, List, Tuple
 
 Job = Dict[str, Any]
 
-SEVERITIES = {"INTERNAL_ERROR": "F", "ERROR": "E", "WARNING": "W", "INFO": "I"}
 PR_SET_PDEATHSIG, PR_SET_DUMPABLE, SIGKILL = 1, 4, 9
+# External data is looked for beside the model. One sent as bytes must find none of the user's.
+NOWHERE = os.path.join(os.devnull, "model.onnx")
 
 
 class Failed(Exception):
@@ -45,16 +48,6 @@ def require(result: Any) -> Any:
     return result
 
 
-def make_logger(trt: Any) -> Any:
-    class Logger(trt.ILogger):  # type: ignore[misc]
-        def log(self, severity: Any, message: str) -> None:
-            tag = SEVERITIES.get(severity.name)
-            if tag:
-                say(f"[{tag}] [TRT] {message}")
-
-    return Logger()
-
-
 def gpu_name() -> str:
     """The device that TensorRT builds for: the first that CUDA shows."""
     cuda = ctypes.CDLL("nvcuda.dll" if sys.platform == "win32" else "libcuda.so.1")
@@ -65,11 +58,23 @@ def gpu_name() -> str:
     return name.value.decode() or "GPU"
 
 
+def has_cudnn() -> bool:
+    """TensorRT 8 aborts in the middle of a build if it has cuDNN's loader without the rest."""
+    try:
+        ctypes.CDLL("cudnn_ops_infer64_8.dll" if os.name == "nt" else "libcudnn_ops_infer.so.8")
+    except OSError:
+        return False
+    return True
+
+
 class TensorRT:
     def __init__(self, module: str) -> None:
         self.trt = trt = importlib.import_module(module)
         self.rtx = "rtx" in module
-        self.logger = make_logger(trt)
+        if not hasattr(trt.Builder, "build_serialized_network"):
+            raise RuntimeError(f"TensorRT {trt.__version__} is older than 8.0")
+        # A logger written in Python would lose any message that is cut inside a UTF-8 character.
+        self.logger = trt.Logger(trt.Logger.INFO)
         self.builder = trt.Builder(self.logger)
         trt.init_libnvinfer_plugins(self.logger, "")
 
@@ -92,9 +97,11 @@ class TensorRT:
         config = self.configure(job)
         # The parser owns the weights, so it has to live until the build ends.
         parser = self.trt.OnnxParser(network, self.logger)
-        if not (parser.parse_from_file(job["path"]) if job["path"] else parser.parse(model)):
+        path = job["path"]
+        if not (parser.parse_from_file(path) if path else parser.parse(model, NOWHERE)):
             for index in range(parser.num_errors):
-                say(str(parser.get_error(index)))
+                with suppress(UnicodeDecodeError):  # The logger has printed it too.
+                    say(str(parser.get_error(index)))
             raise Failed
         if stage == "parse":
             return
@@ -120,11 +127,13 @@ class TensorRT:
             if not hasattr(self.trt.BuilderFlag, flag.upper()):
                 raise Unsupported(f"it has no --{flag}")
             config.set_flag(getattr(self.trt.BuilderFlag, flag.upper()))
-        if job["workspace"] is not None:
-            if hasattr(config, "set_memory_pool_limit"):
-                config.set_memory_pool_limit(self.trt.MemoryPoolType.WORKSPACE, job["workspace"])
-            else:
-                config.max_workspace_size = job["workspace"]
+        workspace = job["workspace"]
+        if not hasattr(config, "set_memory_pool_limit"):  # Before 8.4, and with no default.
+            config.max_workspace_size = job["old_workspace"] if workspace is None else workspace
+        elif workspace is not None:
+            config.set_memory_pool_limit(self.trt.MemoryPoolType.WORKSPACE, workspace)
+        if self.trt.__version__.startswith("8.") and not has_cudnn():
+            config.set_tactic_sources(0)
         return config
 
     def add_profile(self, network: Any, config: Any, job: Job) -> None:
@@ -157,10 +166,16 @@ class TensorRT:
                 require(context.set_binding_shape(engine.get_binding_index(name), shape))
 
 
+def names_input(key: str, name: str) -> bool:
+    """trtexec allows one wildcard in the name of an input."""
+    head, wildcard, tail = key.partition("*")
+    return name.startswith(head) and name[len(head) :].endswith(tail) if wildcard else key == name
+
+
 def complete_profile(inputs: Dict[str, Any], given: Dict[str, Any]) -> Dict[str, Any]:
     """Do as trtexec does, and say so in its words: refuse unknown names, fill in the rest."""
     for name in given:
-        if name not in inputs:
+        if not any(names_input(name, actual) for actual in inputs):
             say(
                 f'[E] Cannot find input tensor with name "{name}" in the network inputs! '
                 "Please make sure the input tensor names are correct."
@@ -171,8 +186,9 @@ def complete_profile(inputs: Dict[str, Any], given: Dict[str, Any]) -> Dict[str,
         dims = tuple(tensor.shape)
         if -1 not in dims and not tensor.is_shape_tensor:
             continue
-        if name in given:
-            ranges[name] = given[name]
+        keys = [name] if name in given else [key for key in given if names_input(key, name)]
+        if keys:
+            ranges[name] = given[keys[0]]
             continue
         if tensor.is_shape_tensor:  # Its profile holds its values, not its dimensions.
             shape = [1] * (dims[0] if dims else 1)
@@ -208,19 +224,19 @@ def read_jobs(jobs: "queue.Queue[Tuple[Job, bytes]]") -> None:
         os._exit(0)
 
 
-def main(module: str, mark: str) -> None:
+def main(mark: str, *modules: str) -> None:
     if sys.platform == "linux":
         libc = ctypes.CDLL(None)
         libc.prctl(PR_SET_PDEATHSIG, SIGKILL, 0, 0, 0)
         libc.prctl(PR_SET_DUMPABLE, 0, 0, 0, 0)  # Crashes are expected; core dumps are not.
-    jobs: queue.Queue[Tuple[Job, bytes]] = queue.Queue()
-    threading.Thread(target=read_jobs, args=(jobs,), daemon=True).start()
     try:
-        tensorrt = TensorRT(module)
+        tensorrt = TensorRT(next(filter(importlib.util.find_spec, modules), modules[0]))
         say(mark + json.dumps(tensorrt.describe()))
     except Exception as error:
         say(f"{type(error).__name__}: {error}")
         os._exit(1)
+    jobs: queue.Queue[Tuple[Job, bytes]] = queue.Queue()
+    threading.Thread(target=read_jobs, args=(jobs,), daemon=True).start()
     while True:
         status, detail = attempt(tensorrt, *jobs.get())
         say(mark + json.dumps({"status": status, "detail": detail}))
