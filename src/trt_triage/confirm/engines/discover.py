@@ -114,7 +114,7 @@ def _sites(python: Path) -> list[Path]:
         *Path(site.getuserbase()).glob(layouts[0]),
         *(path for layout in layouts for path in real.parent.parent.glob(layout)),
     ]
-    config = _read(prefix / "pyvenv.cfg")
+    config = read_text(prefix / "pyvenv.cfg")
     private = [path for layout in layouts for path in prefix.glob(layout)]
     if not config:
         sites = shared + private
@@ -127,7 +127,7 @@ def _packages(python: Path, sites: list[Path]) -> Iterator[Installation]:
     """The first TensorRT and the first TensorRT-RTX in these folders."""
     for modules in (MODULES[:2], MODULES[2:]):
         for folder in sites:
-            sources = "".join(_read(folder / module / "__init__.py") for module in modules)
+            sources = "".join(read_text(folder / module / "__init__.py") for module in modules)
             if version := _PACKAGE_VERSION.search(sources):
                 yield Installation("python", python, version[1], modules, folder.resolve())
                 break
@@ -143,7 +143,7 @@ def _trtexec_version(trtexec: Path) -> str | None:
             for library in sorted(root.glob(f"{layout}/libnvinfer.so.*")):
                 if version := library_version(library):
                     return version
-        if numbers := _HEADER_VERSION.findall(_read(root / "include" / "NvInferVersion.h")):
+        if numbers := _HEADER_VERSION.findall(read_text(root / "include" / "NvInferVersion.h")):
             return ".".join(numbers[:3])
     return None
 
@@ -154,7 +154,8 @@ def library_version(library: Path) -> str | None:
     return version[1] if version else None
 
 
-def _read(path: Path) -> str:
+def read_text(path: Path) -> str:
+    """Empty for a file that is absent or unreadable."""
     try:
         return path.read_text(errors="replace")
     except OSError:

@@ -10,6 +10,7 @@ from trt_triage.processes import crashed, describe_exit
 _NO_GPU_PROBE = re.compile(r"^.*catchCudaError.*cudaError (?:35|100)\b.*\n?", re.MULTILINE)
 _CUDA_ERROR = re.compile(
     r"(?:Cuda Runtime|Cuda Driver|Cudnn|Cublas) \(.*|(?:CUDA initialization|Cuda) failure.*"
+    r"|CHECK\(status == CUDA_SUCCESS\) failed"
 )
 _CUDA_HINTS = {
     "error: 35": "no NVIDIA driver, or one too old for this TensorRT",

@@ -26,6 +26,7 @@ WORKER = Path(__file__).with_name("worker.py")
 EMBEDDED_MODULE = "tensorrt_rtx_bindings"
 MODULES = ("tensorrt", "tensorrt_bindings", "tensorrt_rtx", EMBEDDED_MODULE)
 """The names that TensorRT goes by. A `_bindings` wheel also works without its front package."""
+LIGHTENED = "[I] Building with the large weights as inputs, to save memory."
 
 # trt.Logger's prefix: `[time] [TRT] [E] `, or in 8.0 `[TensorRT] ERROR: `.
 _PREFIX = re.compile(
@@ -58,13 +59,20 @@ class PythonEngine(Engine):
         return self._info
 
     def run(self, job: Job) -> Run:
+        run = self._run(job, lighten=job.stage == "build" and isinstance(job.model, Path))
+        if LIGHTENED in run.log and run.status not in ("ok", "timeout"):
+            # Only the real weights may condemn a model. Most failures come before they are read.
+            return self._run(job, lighten=False)
+        return run
+
+    def _run(self, job: Job, lighten: bool) -> Run:
         worker = self._ready_worker()
         if self.info.rtx and job.stage == "run":
             return Run("unsupported", "", "TensorRT-RTX is used to build, not to run an engine")
         log: list[str] = []
         answer = None
         try:
-            worker.send(_request(job))
+            worker.send(_request(job, lighten))
             answer = self._receive(worker, log, job.time_limit)
             if answer is None:
                 run = Run("crashed", "".join(log), describe_exit(worker.wait()))
@@ -113,10 +121,16 @@ class PythonEngine(Engine):
         return None
 
 
-def _request(job: Job) -> bytes:
+def _request(job: Job, lighten: bool) -> bytes:
     path = str(job.model.absolute()) if isinstance(job.model, Path) else None
     model = b"" if isinstance(job.model, Path) else job.model
-    extra = {"model": None, "path": path, "size": len(model), "old_workspace": OLD_WORKSPACE}
+    extra = {
+        "model": None,
+        "path": path,
+        "size": len(model),
+        "old_workspace": OLD_WORKSPACE,
+        "lighten": lighten and LIGHTENED,
+    }
     return json.dumps(vars(job) | extra, default=int).encode() + b"\n" + model
 
 

@@ -20,11 +20,15 @@ import json
 import queue
 import threading
 from contextlib import suppress
+from functools import reduce
+from operator import mul
 from typing import Any, Dict, List, Tuple
 
 Job = Dict[str, Any]
 
 PR_SET_PDEATHSIG, PR_SET_DUMPABLE, SIGKILL = 1, 4, 9
+LARGE_TENSOR, HUGE_NETWORK = 1 << 16, 1 << 28  # In elements.
+CONVOLUTION_SETTINGS = "stride_nd dilation_nd pre_padding post_padding padding_mode num_groups"
 # External data is looked for beside the model. One sent as bytes must find none of the user's.
 NOWHERE = os.path.join(os.devnull, "model.onnx")
 
@@ -40,6 +44,10 @@ class Unsupported(Exception):
 def say(line: str) -> None:
     sys.stdout.buffer.write(line.encode("utf-8", "replace") + b"\n")
     sys.stdout.buffer.flush()
+
+
+def volume(shape: Tuple[int, ...]) -> int:
+    return reduce(mul, shape, 1)
 
 
 def require(result: Any) -> Any:
@@ -106,6 +114,8 @@ class TensorRT:
         if stage == "parse":
             return
         self.add_profile(network, config, job)
+        if job["lighten"]:
+            lighten(self.trt, network, notice=job["lighten"])
         plan = memoryview(require(self.builder.build_serialized_network(network, config)))
         if stage != "build":
             self.load(bytes(plan[: len(plan) // 2] if stage == "load-truncated" else plan), job)
@@ -164,6 +174,47 @@ class TensorRT:
                 require(context.set_input_shape(name, shape))
             else:
                 require(context.set_binding_shape(engine.get_binding_index(name), shape))
+
+
+def lighten(trt: Any, network: Any, notice: str) -> None:
+    """Turn a huge network's large weights into inputs: a build holds weights three times over."""
+    weights = [(layer, weight_shape(trt, layer)) for layer in layers(network)]
+    large = [(layer, shape) for layer, shape in weights if volume(shape) >= LARGE_TENSOR]
+    if sum(volume(shape) for _, shape in large) < HUGE_NETWORK:
+        return
+    say(notice)
+    stand_ins = {}
+    for index, (layer, shape) in enumerate(large):
+        output = layer.get_output(0)
+        tensor = network.add_input(f"trt_triage_weights_{index}", output.dtype, shape)
+        if layer.type == trt.LayerType.CONVOLUTION:  # A kernel cannot be taken out of its layer.
+            twin = network.add_convolution_nd(layer.get_input(0), shape[0], shape[2:], trt.Weights())
+            for setting in CONVOLUTION_SETTINGS.split():
+                setattr(twin, setting, getattr(layer, setting))
+            twin.set_input(1, tensor)
+            tensor = twin.get_output(0)
+        stand_ins[output.name] = tensor
+    for layer in layers(network):
+        for index, tensor in enumerate(map(layer.get_input, range(layer.num_inputs))):
+            if tensor is not None and tensor.name in stand_ins:
+                layer.set_input(index, stand_ins[tensor.name])
+
+
+def layers(network: Any) -> List[Any]:
+    return [network.get_layer(index) for index in range(network.num_layers)]
+
+
+def weight_shape(trt: Any, layer: Any) -> Tuple[int, ...]:
+    if layer.type == trt.LayerType.CONSTANT:
+        return tuple(layer.get_output(0).shape)
+    if layer.type == trt.LayerType.CONVOLUTION and layer.num_inputs == 1:
+        layer.__class__ = trt.IConvolutionLayer  # The bindings' way to downcast.
+        channels = layer.get_input(0).shape[1] // layer.num_groups
+        shape = (layer.num_output_maps, channels, *layer.kernel_size_nd)
+        with suppress(ImportError):  # Reading a kernel takes numpy.
+            if layer.kernel.size == volume(shape):  # One of the wrong size must stay, to fail.
+                return shape
+    return ()
 
 
 def names_input(key: str, name: str) -> bool:
