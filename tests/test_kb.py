@@ -93,6 +93,18 @@ def test_api(kb):
     assert kb.api("max_workspace_size").removed == "10.0"
     assert "enqueueV3" in kb.api("nvinfer1::IExecutionContext::enqueueV2").after
     assert kb.api("tensorrt.UffParser").removed == "9.0"
+    assert kb.api("NetworkDefinitionCreati.EXPLICIT_BATCH").removed == "11.0"
+    assert kb.api("IBuilder::setMemoryPoolLimit") is None
+
+
+def test_misspelt_flags(kb):
+    assert kb.nearest_flag("--saveengine") == kb.nearest_flag("--save_engine") == "--saveEngine"
+    assert kb.nearest_flag("--saveEngine") is kb.nearest_flag("--mystery") is None
+
+
+def test_without_flags(kb):
+    argv = ["trtexec", "--shapes=x:1", "--shapesCalib", "--fp16"]
+    assert kb.without_flags(argv, "--shapes --fp16") == ["trtexec", "--shapesCalib"]
 
 
 @pytest.mark.parametrize(

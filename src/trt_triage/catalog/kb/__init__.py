@@ -1,5 +1,6 @@
 """Facts about TensorRT that hold without a log. Every look-up returns None for what it lacks."""
 
+import difflib
 import re
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from functools import cached_property
@@ -151,6 +152,17 @@ class KnowledgeBase:
         """By name, with or without its dashes and value."""
         return self.flags.get("--" + (name or "").lstrip("-").partition("=")[0])
 
+    def nearest_flag(self, name: str) -> str | None:
+        """The flag that an unknown one is a misspelling of."""
+        spellings = {flag.lower(): flag for flag in self.flags}
+        close = difflib.get_close_matches(name.lower(), spellings, n=1, cutoff=0.85)
+        return spellings[close[0]] if close and name not in self.flags else None
+
+    @staticmethod
+    def without_flags(argv: Sequence[str], names: str) -> list[str]:
+        """A command less the flags in `names`, such as "--shapes --optShapes"."""
+        return [argument for argument in argv if argument.partition("=")[0] not in names.split()]
+
     def corrected_command(self, argv: Sequence[str], version: str) -> list[str]:
         """A trtexec command with each flag that `version` lacks translated, or else dropped."""
         corrected = (self._corrected(argument, version) for argument in argv)
@@ -186,7 +198,9 @@ class KnowledgeBase:
         owner, member = split_name(name or "")
         owners = self._members.get(member, {})
         if owner:
-            return owners.get(owner)
+            # Python cuts a long class name short in its errors.
+            cut = (entry for full, entry in owners.items() if full.startswith(owner))
+            return owners.get(owner) or (next(cut, None) if len(owner) > 12 else None)
         return max(owners.values(), key=lambda n: parse(n.removed or "1000"), default=None)
 
     def unavailable(self, text: str, versions: str) -> list[str]:
