@@ -6,6 +6,8 @@ from pydantic import BaseModel, ConfigDict, Field
 
 Outcome = Literal["failed", "succeeded", "inconclusive"]
 Status = Literal["reproduced", "not-reproduced", "inconclusive", "not-run", "no-reproducer"]
+Stage = Literal["parse", "build", "load", "load-truncated", "run"]
+Damage = Literal["truncated", "empty", "lfs-pointer", "missing-weights"]
 
 
 class Record(BaseModel):
@@ -44,7 +46,9 @@ class Reproduction(Record):
 
     model: str
     trtexec_args: list[str] = []
-    stage: str = "build"
+    stage: Stage = "build"
+    damage: Damage | None = None
+    override_shapes: bool = True
 
 
 class Confirmation(Record):
@@ -75,6 +79,10 @@ class Fix(Record):
     language: str = "python"
     command: str = ""
     flags: str = ""
+    upgrade: str | None = None
+    """The release to move to, when that is the fix."""
+    control: bool = Field(default=False, exclude=True)
+    """The reproducer's control applies this fix."""
 
 
 class Diagnosis(Record):

@@ -1,0 +1,130 @@
+"""What a log says about its run: version, GPU, flags, shapes, opset."""
+
+import re
+from collections.abc import Sequence
+
+from trt_triage.errors import InputError
+from trt_triage.log.messages import Message
+from trt_triage.report import Environment
+from trt_triage.shapes import Profile, ShapeRange, parse_shapes, profile_from_flags
+
+NEEDLES = (
+    *("TensorRT version", "TensorRT Version", "TensorRT-RTX", "Selected Device: ", "Opset version"),
+    *("Compute Capability: ", "Producer name", "Producer version", "Input build shape"),
+)
+
+_VERSION = r"(\d{1,2}\.\d{1,2}(?:\.\d{1,2})?)"
+_BANNER = re.compile(r"\[TensorRT(?:-RTX)? v(\d{4,6})\]|TensorRT version: (\d{4,6})\b(?!\.)")
+_STATED_VERSIONS = [
+    re.compile(statement.replace("VERSION", _VERSION), re.IGNORECASE)
+    for statement in (
+        r"TensorRT(?:[- _]RTX)? version ?(?:is|[:=])? ?\[?v?(?:TensorRT[- ]?)?VERSION",
+        r"expecting library version VERSION",
+        r"TensorRT mismatch\. Compiled against version \S+ but loaded VERSION",
+        r"libnvinfer_builder_resource\w*\.so\.VERSION",
+        r"^[\w: ]{0,40}starting export with TensorRT VERSION|^TensorRT:? VERSION",
+        r"(?:Using cached|Downloading) tensorrt[\w-]{0,20}?-VERSION",
+        r"(?:DIT/release|helpers/rel)[/-]VERSION",
+        r"\b(?:I am|I'm|we are|we're) (?:using|on|running) TensorRT v?VERSION",
+    )
+]
+# Each mark of a format, with the first release that has it and the first that no longer does.
+_FORMATS = (
+    ("has a newer ir_version", None, "7"),
+    ("[TensorRT] ", None, "8.2"),
+    ("Error Code ", "8", None),
+    ("generated with INT64 weights", None, "9"),
+    (" and operator: ", "9.1", None),
+    ("builtin_op_importers.cpp", None, "10"),
+    ("onnx2trt_utils.cpp", None, "10"),
+    ("onnxOpImporters.cpp", "10", None),
+    ("onnxOpCheckers.cpp", "10", None),
+    ("importerUtils.cpp", "10", None),
+)
+_OLD_NODE_HEADER = re.compile(r"While parsing node number \d+ \[\w+\]")
+_FRONT_ENDS = {
+    "trtexec": r"TensorRT\.trtexec",
+    "DeepStream": r"NvDsInfer|gstnvinfer",
+    "TensorRT-LLM": r"TensorRT-LLM|TRT-LLM|tensorrt_llm",
+    "Torch-TensorRT": r"Torch-TensorRT|torch_tensorrt",
+    "torch2trt": r"torch2trt",
+    "Triton": r"tritonserver|model_lifecycle\.cc|model_repository_manager",
+    "ONNX Runtime": r"onnxruntime:|TensorrtExecutionProvider",
+    "TF-TRT": r"tf2tensorrt|TF-TRT",
+    "mmdeploy": r"mmdeploy",
+    "Ultralytics": r"[Uu]ltralytics",
+    "Polygraphy": r"/polygraphy[/ ]|polygraphy\.exception",
+}
+_GPU = re.compile(r"(?:Selected Device|GPU Type|NVIDIA GPU) ?: ?([\w][\w .()-]{1,60})$", re.M)
+_JETSON = re.compile(r"Jetson|JetPack|Tegra|\b(?:Orin|Xavier|TX[12])\b", re.IGNORECASE)
+_WINDOWS = re.compile(r"\b[A-Za-z]:\\\w|\.(?:dll|exe)\b|nvinfer1::\w+::[\w`' :-]{1,200}::\d+\]")
+_COMMAND = re.compile(r"^&&&& \w+ \S+ (?:\[[^]]*\] )*# (.+)", re.M)
+_BUILD_SHAPE = re.compile(r"Input build shape(?: \(profile 0\))?: (\S+)=(\S+)\+(\S+)\+(\S+)")
+
+
+def read_environment(messages: Sequence[Message], raw: str) -> Environment:
+    """`raw` is the same lines with their prefixes, which tell the front end and the release."""
+    text = "\n".join(message.text for message in messages)
+    command = _first(_COMMAND, text)
+    gpu = _first(_GPU, text)
+    opset = _first(r"Opset version: ?(\d{1,3})\b", text)
+    producer = _first(r"Producer name: (\S+)", text), _first(r"Producer version: (\d\S*)", text)
+    version = _version(text)
+    arguments = command.split() if command else []
+    return Environment(
+        tensorrt=version,
+        inferred=None if version else _inferred_range(raw),
+        rtx=version.startswith("1.") if version else "tensorrt_rtx" in raw,
+        front_end=next((name for name, mark in _FRONT_ENDS.items() if re.search(mark, raw)), None),
+        gpu=gpu,
+        compute_capability=_first(r"Compute Capability: (\d{1,2}\.\d)", text),
+        jetson=bool(_JETSON.search(gpu or text)),
+        windows=bool(_WINDOWS.search(text)),
+        opset=int(opset) if opset else None,
+        producer=" ".join(filter(None, producer)) or None,
+        command=arguments,
+        shapes={name: list(shapes) for name, shapes in _profile(text, arguments).items()},
+    )
+
+
+def command_flags(arguments: Sequence[str]) -> dict[str, str]:
+    """A command's flags by name, without dashes. A switch has an empty value."""
+    parts = (argument[2:].partition("=") for argument in arguments if argument.startswith("--"))
+    return {name: value for name, _, value in parts}
+
+
+def _first(pattern: str | re.Pattern[str], text: str) -> str | None:
+    found = re.search(pattern, text)
+    return found[found.lastindex or 0] if found else None
+
+
+def _version(text: str) -> str | None:
+    if banner := _first(_BANNER, text):
+        # 8601 is 8.6.1, and 100300 is 10.3.0.
+        major, rest = divmod(int(banner), 1000 if len(banner) == 4 else 10000)
+        return f"{major}.{rest // 100}.{rest % 100}"
+    lines = [line for line in text.splitlines() if re.search(r"\d\.\d", line)]
+    stated = (_first(statement, line) for statement in _STATED_VERSIONS for line in lines)
+    return next(filter(None, stated), None)
+
+
+def _inferred_range(raw: str) -> str | None:
+    marks = [(first, end) for mark, first, end in _FORMATS if mark in raw]
+    if _OLD_NODE_HEADER.search(raw):
+        marks.append((None, "8"))
+    first = max((first for first, _ in marks if first), key=float, default=None)
+    end = min((end for _, end in marks if end), key=float, default=None)
+    if first and end and float(first) >= float(end):
+        return None  # A paste from more than one release.
+    return ",".join(filter(None, (first and f">={first}", end and f"<{end}"))) or None
+
+
+def _profile(text: str, arguments: Sequence[str]) -> Profile:
+    try:
+        printed = {
+            name: ShapeRange(*(parse_shapes(f"_:{shape}")["_"] for shape in shapes))
+            for name, *shapes in _BUILD_SHAPE.findall(text)
+        }
+        return printed or profile_from_flags(command_flags(arguments))
+    except InputError:
+        return {}  # Malformed shapes are among the failures that a log can show.

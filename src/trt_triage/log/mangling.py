@@ -1,0 +1,73 @@
+"""Undo what terminals, forums and editors do to a log."""
+
+import html
+import re
+from collections.abc import Iterator, Sequence
+
+from trt_triage.log.sieve import Line
+
+MIN_WRAP_WIDTH = 60
+
+# A colour code, also as it looks once the escape character is lost or spelled out.
+_ESCAPES = re.compile(
+    r"\x1b\][^\x07\x1b]{0,512}(?:\x07|\x1b\\)|\x1b\[[0-?]{0,32}[ -/]{0,4}[@-~]"
+    r"|(?:\\u001b|\\x1b|\\033|#033|\^\[|[\ufffd\u241b])?\[\d{1,2}(?:;\d{1,3}){0,8}m"
+)
+_UNPRINTABLE = re.compile(
+    r"[\x00-\x08\x0b-\x1f\x7f-\x9f\u200b-\u200f\u2028-\u202e\u2060-\u2069\ufeff\ufffd]"
+)
+_TYPOGRAPHY = str.maketrans(
+    {"“": '"', "”": '"', "‘": "'", "’": "'", "→": "->", "…": "...", "—": "---", "–": "--", "×": "x"}
+)
+_MARKDOWN = re.compile(
+    r"(?<!\*)\*\*(?![*\s])(.{1,2000}?)\*\*|\[([^\[\]]{1,200})\]\(https?://[^\s)]{1,500}\)"
+    r"""|\\([\[\]"*])"""
+)
+_ENTITY = re.compile(r"&(?:amp|lt|gt|quot|nbsp|#\d{2,4}|#x[0-9a-f]{2,4});")
+
+
+def printable(text: str) -> str:
+    """Drop terminal escapes, and characters that are invisible or reorder text."""
+    return _UNPRINTABLE.sub("", _ESCAPES.sub("", text))
+
+
+def clean_lines(lines: Sequence[Line]) -> Iterator[tuple[Line, str]]:
+    """Each line as TensorRT printed it, with runs of white space as one space."""
+    texts = [printable(line.data.decode(errors="replace")) for line in lines]
+    width = _wrap_width(texts)
+    index = 0
+    while index < len(lines):
+        first = index
+        while (
+            len(texts[index]) == width
+            and index + 1 < len(lines)
+            and lines[index + 1].number == lines[index].number + 1
+        ):
+            index += 1
+        index += 1
+        if text := _untypeset("".join(texts[first:index])):
+            yield lines[first], text
+
+
+def _wrap_width(texts: Sequence[str]) -> int | None:
+    """The width of the terminal that cut these lines, mid-word, if one did."""
+    width = max(map(len, texts), default=0)
+    full = [text for text in texts if len(text) == width]
+    # Repeats of one message, and rows of a table, are as long as each other but end alike.
+    varied = len({text[-8:] for text in full if not text.endswith(("|", "+"))})
+    return width if width >= MIN_WRAP_WIDTH and varied >= 2 and _cut_mid_word(texts) else None
+
+
+def _cut_mid_word(texts: Sequence[str]) -> bool:
+    """Wrapping at spaces leaves many lines just short of the width; a terminal leaves few."""
+    lengths = [len(text) for text in texts]
+    width = max(lengths)
+    return lengths.count(width) > sum(width - 4 <= length < width for length in lengths)
+
+
+def _untypeset(text: str) -> str:
+    if not text.isascii():
+        text = text.translate(_TYPOGRAPHY)
+    text = _ENTITY.sub(lambda entity: printable(html.unescape(entity[0])), text)
+    text = _MARKDOWN.sub(lambda markup: markup[markup.lastindex or 0], text)
+    return " ".join(text.split())

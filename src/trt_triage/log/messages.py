@@ -1,0 +1,128 @@
+"""Lines to messages: take off every logger's prefix, and part messages that share a line."""
+
+import re
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from typing import Literal
+
+from trt_triage.log.mangling import clean_lines
+from trt_triage.log.sieve import Line
+
+Severity = Literal["error", "warning", "info", "verbose"]
+
+MAX_LENGTH = 4000
+NEEDLES = (
+    *("[E]", "[F]", "[!]", "ERROR", "FATAL", "ERR]", "rror:", "rror]", "Error Code", "Error in "),
+    *("Exception:", "While parsing node", "In node ", "ssertion", "terminate called", "what():"),
+    *("core dumped", "Segmentation fault", "Parameter check failed"),
+)
+"""Enough to find, in the middle of a long log, an error that no pattern knows."""
+
+_LEVEL = r"(?:INTERNAL[ _]ERROR|ERROR|ERR|FATAL|CRITICAL|WARNING|WARN|INFO|VERBOSE|DEBUG)"
+_TRTEXEC_TIME = r"\[\d\d/\d\d/\d{4}-\d\d:\d\d:\d\d\]"
+_PREFIX_PARTS = (
+    # Any bracketed tag but a parser status, [8], and a source location, [file.cpp::f::12].
+    r"\[(?!\d{1,2}\]|[\w./]+::)[^\[\]]{0,200}\]:?",
+    r"[EWIF]\d{4} [\d:.]+ +\d+ [\w.]+:\d+\]",  # glog, as in Triton
+    r"\d{4}-\d\d-\d\d[T :]\d\d:\d\d:\d\d(?:[.,]\d+)?(?:Z|[+-]\d\d:?\d\d)?:?",
+    r"std(?:out|err) [FP](?= )",  # containerd
+    r"[EWIF] [\w/.]+\.cc:\d+\]",  # TensorFlow
+    r"\w{3} +\d{1,2} \d\d:\d\d:\d\d \S+ [^\s:]+:",  # journald
+    r"\d+:\d\d:\d\d\.\d{6,9} \d+ 0x[0-9a-f]+",  # GStreamer
+    r"[\w.-]{1,80} \|(?= |$)",  # docker compose
+    r"#\d+ \d+\.\d+(?= )",  # docker build
+    r"[\w.]{1,60} - (?=" + _LEVEL + ")",  # Python's logging
+    _LEVEL + r"(?::(?:root:)?|(?= )|$)",
+    r"(?:Error|Warning): ",
+    r"[>|]|[*-](?= )|`+|\d{1,2}:(?= )",
+)
+_PREFIX = re.compile(f"(?:(?:{'|'.join(_PREFIX_PARTS)}) ?){{0,16}}")
+_NEXT_MESSAGE = re.compile(
+    rf"{_TRTEXEC_TIME}|(?<!\S)\[(?:[EWFIV]|TRT|TensorRT)\] |(?<![\w])[\d_]{{0,20}}\[TRT: \w+\]"
+    r"|&&&& |While parsing node number|(?<= )ERROR: \S+:\d+ In function|(?<=: )\[\d{1,2}\] "
+)
+_SEVERITY = re.compile(
+    rf"\[([EWFIV!])[\]:]|\b([EWIF])(?:\d{{4}} | \S+\.cc)|(?i:(?<![a-z_])({_LEVEL})(?![a-z_]))"
+)
+_SEVERITIES: dict[str, Severity] = {
+    **dict.fromkeys(("E", "F", "C", "!"), "error"),
+    **dict.fromkeys(("V", "D"), "verbose"),
+    "W": "warning",
+    "I": "info",
+}
+_SOURCE_LINE = re.compile(r"\S{0,200}(?:ModelImporter|[uU]tils)\.cpp:\d+: (?:ERROR: )?")
+_TENSORRT_ERROR = re.compile(
+    r"Error Code:? \d+:|^Error\[\d+\]:|In function \w+:|^\[\d{1,2}\] (?:Assertion|Invalid Node)"
+    r"|In node -?\d+ (?:\(|with name)|While parsing node number|Assertion failed"
+    r"|\(\d+\) - \w+ Error in |Parameter check failed|^Internal Error \("
+)
+_OTHER_ERROR = re.compile(
+    r"^[\w.]*(?:Error|Exception)(?::|$)|^terminate called|^what\(\):|\(core dumped\)"
+    r"|^Segmentation fault|^\S+: (?:fatal )?error\b|^error: "
+)
+_PARSER_STATUS = re.compile(r"\[\d{1,2}\] ")
+
+
+@dataclass(slots=True)
+class Message:
+    line: int
+    text: str
+    severity: Severity | None
+    from_tensorrt: bool
+    """Printed by TensorRT or its parser, not by the program around it."""
+    continues: bool
+    """It has no prefix, so it may be the rest of the message before it."""
+    repeats: int = 1
+
+
+def read_messages(lines: Sequence[Line]) -> list[Message]:
+    messages = []
+    previous = -1
+    for line, cleaned in clean_lines(lines):
+        severity: Severity | None = None
+        for prefix, text in _split(cleaned):
+            stated = _severity(prefix)
+            severity = stated or severity
+            if source := _SOURCE_LINE.match(text):
+                text = text[source.end() :]
+            if not text:
+                continue
+            tensorrt_error = bool(_TENSORRT_ERROR.search(text))
+            unmarked_error = severity is None and (tensorrt_error or _OTHER_ERROR.search(text))
+            bare = not stated and not tensorrt_error and not text.startswith("&&&&")
+            messages.append(
+                Message(
+                    line=line.number,
+                    text=text[:MAX_LENGTH],
+                    severity="error" if unmarked_error else severity,
+                    from_tensorrt=tensorrt_error or "[TRT" in prefix or "[TensorRT]" in prefix,
+                    continues=line.number - previous <= 2
+                    and (bare or bool(_PARSER_STATUS.match(text))),
+                    repeats=line.repeats,
+                )
+            )
+            previous = line.number
+    return messages
+
+
+def _split(line: str) -> Iterator[tuple[str, str]]:
+    """Each (prefix, text) on the line. An unknown prefix comes out as a text of its own."""
+    start = 0
+    while start < len(line):
+        prefix = _PREFIX.match(line, start)
+        assert prefix is not None
+        following = _NEXT_MESSAGE.search(line, prefix.end() + 1)
+        end = following.start() if following else len(line)
+        # A text too long to be one message is a paste whose line breaks were lost.
+        end = min(end, prefix.end() + MAX_LENGTH)
+        yield prefix[0], line[prefix.end() : end].strip(" |`")
+        start = end
+
+
+def _severity(prefix: str) -> Severity | None:
+    """The innermost level: ONNX Runtime reports TensorRT's errors inside its own warnings."""
+    levels = _SEVERITY.findall(prefix)
+    if not levels:
+        return None
+    level = "".join(levels[-1]).upper()
+    return "error" if level.startswith("INTERNAL") else _SEVERITIES[level[0]]

@@ -1,0 +1,34 @@
+"""Find many literal strings in one pass."""
+
+import threading
+from collections.abc import Iterable, Iterator
+
+import hyperscan
+
+
+class Needles:
+    def __init__(self, literals: Iterable[str]) -> None:
+        self._literals = list(dict.fromkeys(literals))
+        self._database = hyperscan.Database()
+        self._database.compile(
+            expressions=[literal.encode() for literal in self._literals],
+            ids=list(range(len(self._literals))),
+            flags=0,
+            literal=True,
+        )
+        self._scratch_in_use = threading.Lock()
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self._literals)
+
+    def scan(self, data: bytes) -> list[tuple[int, str]]:
+        """Each occurrence as (offset just past it, literal), in order of offset."""
+        found: list[tuple[int, str]] = []
+
+        def record(index: int, _start: int, end: int, _flags: int, _context: object) -> None:
+            found.append((end, self._literals[index]))
+
+        with self._scratch_in_use:
+            self._database.scan(data, match_event_handler=record)
+        found.sort()
+        return found
