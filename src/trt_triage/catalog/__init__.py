@@ -1,1 +1,96 @@
 """The schema of patterns/ and kb/, and the catalogue compiled from them."""
+
+import json
+import re
+import sqlite3
+from collections.abc import Sequence
+from functools import cache, cached_property
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from trt_triage.catalog import store
+from trt_triage.catalog.kb import KnowledgeBase
+from trt_triage.catalog.pattern import Pattern, Role
+from trt_triage.errors import InputError
+
+__all__ = ["Catalog", "Entry", "Pattern", "default_catalog", "open_catalog"]
+
+MAX_QUERY_WORDS = 60
+
+
+class Entry(NamedTuple):
+    id: str
+    stage: str
+    role: Role
+    needle: str
+
+
+class Catalog:
+    def __init__(self, connection: sqlite3.Connection) -> None:
+        self._connection = connection
+        self._patterns: dict[str, Pattern] = {}
+        self.kb = KnowledgeBase(self.kb_data)
+
+    @cached_property
+    def triggers(self) -> dict[str, list[str]]:
+        """Every needle, with the ids of the patterns whose matchers have it."""
+        found: dict[str, list[str]] = {}
+        for needle, id, triggers in self._query("select needle, pattern, triggers from needles"):
+            found.setdefault(needle, []).extend([id] * triggers)
+        return found
+
+    def entries(self) -> list[Entry]:
+        rows = self._query("select id, stage, role, needle from patterns order by stage, id")
+        return [Entry(*row) for row in rows]
+
+    def pattern(self, id: str) -> Pattern:
+        """Raises InputError for an unknown id."""
+        if id not in self._patterns:
+            rows = self._query("select data from patterns where id = ?", id)
+            if not rows:
+                near = ", ".join(entry.id for entry in self.search(id, 3))
+                raise InputError(f"no pattern is called {id!r}" + (near and f"; nearest: {near}"))
+            self._patterns[id] = Pattern.model_validate_json(rows[0][0])
+        return self._patterns[id]
+
+    def search(self, text: str, limit: int) -> list[Entry]:
+        """The patterns nearest to some words or a pasted line, best first."""
+        words = list(dict.fromkeys(re.findall(r"[A-Za-z][A-Za-z0-9]+", text)))[:MAX_QUERY_WORDS]
+        if not words:
+            return []
+        rows = self._query(
+            "select p.id, p.stage, p.role, p.needle from patterns_fts"
+            " join patterns p on p.rowid = patterns_fts.rowid"
+            " where patterns_fts match ? order by bm25(patterns_fts, 4, 2, 1) limit ?",
+            " OR ".join(f'"{word}"' for word in words),
+            limit,
+        )
+        return [Entry(*row) for row in rows]
+
+    def kb_names(self, folder: str) -> list[str]:
+        """The tables in one folder of kb/."""
+        rows = self._query("select name from kb where name like ? order by name", f"{folder}/%")
+        return [name for (name,) in rows]
+
+    def kb_data(self, name: str) -> Any:
+        return json.loads(self._query("select data from kb where name = ?", name)[0][0])
+
+    def _query(self, sql: str, *values: object) -> list[Any]:
+        return self._connection.execute(sql, values).fetchall()
+
+
+def open_catalog(extra: Sequence[Path] = ()) -> Catalog:
+    """The built-in patterns, and those in the `extra` folders."""
+    for folder in extra:
+        if not folder.is_dir():
+            raise InputError(f"{folder}: no such folder of patterns")
+    return (
+        Catalog(store.connect([folder.resolve() for folder in extra]))
+        if extra
+        else default_catalog()
+    )
+
+
+@cache
+def default_catalog() -> Catalog:
+    return Catalog(store.connect([]))

@@ -1,0 +1,68 @@
+"""Compile patterns/ and kb/ into one SQLite database."""
+
+import json
+import sqlite3
+from collections.abc import Sequence
+from pathlib import Path
+
+from sqlite_utils import Database
+
+from trt_triage.catalog import sources
+from trt_triage.catalog.pattern import Clue, Matcher, Pattern
+from trt_triage.catalog.templates import without_tags
+from trt_triage.errors import InputError
+
+
+def compile_catalogue(folders: Sequence[Path]) -> sqlite3.Connection:
+    """In memory. A pattern in a later folder replaces an earlier folder's of the same id."""
+    files = {id: path for folder in folders for id, path in _files_by_id(folder).items()}
+    patterns = {id: sources.read_pattern(path) for id, path in sorted(files.items())}
+    connection = sqlite3.connect(":memory:", check_same_thread=False)
+    database = Database(connection, execute_plugins=False)
+    table = database.table("patterns")
+    table.insert_all([_row(id, files[id], pattern) for id, pattern in patterns.items()], pk="id")
+    table.enable_fts(["id", "errors", "prose"], tokenize="porter")
+    database.table("needles").insert_all(
+        {"needle": needle, "pattern": id, "triggers": triggers}
+        for id, pattern in patterns.items()
+        for needle, triggers in _needles(pattern).items()
+    )
+    database.table("kb").insert_all(
+        {
+            "name": path.relative_to(sources.KB).with_suffix("").as_posix(),
+            "data": json.dumps(sources.read_toml(path), default=str),
+        }
+        for path in sources.toml_files(sources.KB)
+    )
+    connection.commit()
+    return connection
+
+
+def _files_by_id(folder: Path) -> dict[str, Path]:
+    files: dict[str, Path] = {}
+    for path in sources.toml_files(folder):
+        if files.setdefault(path.stem, path) != path:
+            raise InputError(f"{path} has the same id as {files[path.stem]}")
+    return files
+
+
+def _row(id: str, path: Path, pattern: Pattern) -> dict[str, str]:
+    prose = [pattern.title, pattern.cause, *(fix.summary for fix in pattern.fix)]
+    return {
+        "id": id,
+        "stage": path.parent.name,
+        "role": pattern.role,
+        "needle": pattern.match[0].needle,
+        "errors": "\n".join(
+            f"{matcher.needle}\n{matcher.examples[0]}" for matcher in pattern.match
+        ),
+        "prose": without_tags("\n".join(prose)),
+        "data": pattern.model_dump_json(by_alias=True, exclude_defaults=True),
+    }
+
+
+def _needles(pattern: Pattern) -> dict[str, bool]:
+    """Every literal that the pattern looks for, and whether finding it starts a match."""
+    guards = [text for matcher in pattern.match for text in (*matcher.with_, *matcher.without)]
+    lines: list[Clue] = [*pattern.clue, *pattern.match]
+    return dict.fromkeys(guards, False) | {line.needle: isinstance(line, Matcher) for line in lines}

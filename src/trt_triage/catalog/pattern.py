@@ -1,0 +1,138 @@
+"""The pattern format: everything about one failure, as written in patterns/<stage>/<id>.toml."""
+
+from functools import cache
+from typing import Annotated, Literal
+
+import regex
+from pydantic import AfterValidator, BaseModel, ConfigDict, Field, model_validator
+
+from trt_triage import versions
+from trt_triage.report import Damage, Stage
+
+FORMAT = 1
+
+Role = Literal["cause", "symptom", "follow-on", "warning", "harmless"]
+
+# A name as TensorRT prints it: /block.1/Conv, Add_3 or (Unnamed Layer* 15) [Slice].
+_LAYER = r"(?P<layer>\(Unnamed Layer\* \d+\)(?: \[\w+\][^\s:]*)?|(?<![^\s(])[^\s(]+?)"
+
+
+@cache
+def compile_regex(expression: str) -> regex.Pattern[str]:
+    """Compile a matcher's regex, in which `<layer>` stands for a layer's name."""
+    named = expression.replace("?P<layer>", "\0")
+    return regex.compile(named.replace("<layer>", _LAYER).replace("\0", "?P<layer>"))
+
+
+def _version_range(text: str) -> str:
+    low, high = versions.bounds(text)
+    if low >= high:
+        raise ValueError("no version lies in this range")
+    return text
+
+
+VersionRange = Annotated[str, AfterValidator(_version_range)]
+Needle = Annotated[str, Field(min_length=5, max_length=200)]
+Source = Annotated[str, Field(pattern=r"^(https://[^\s<>()\[\]`\"]+|run: .+)$")]
+
+
+class Table(BaseModel):
+    model_config = ConfigDict(extra="forbid", frozen=True, defer_build=True)
+
+
+class Clue(Table):
+    """A line that adds captures and evidence when the pattern has matched elsewhere."""
+
+    needle: Needle = Field(description="Literal, case-sensitive text that the message holds.")
+    regex: str | None = Field(
+        default=None, description="Must match across the needle. Named groups become captures."
+    )
+
+
+class Matcher(Clue):
+    """One wording of the failure."""
+
+    ops: list[str] = Field(default=[], description="Only when the parser names such an operator.")
+    functions: list[str] = Field(default=[], description="Only in one of these parser functions.")
+    with_: list[Needle] = Field(
+        default=[], alias="with", description="Only when the run also holds one of these."
+    )
+    without: list[Needle] = Field(default=[], description="Only when the run holds none of these.")
+    examples: list[str] = Field(min_length=1, description="Logs that must give this pattern.")
+
+
+class FixTemplate(Table):
+    summary: str
+    versions: VersionRange = Field(description='Such as ">=8.2,<11". Write "" for any version.')
+    sources: list[Source] = Field(
+        min_length=1, description='URLs that you opened, or "run: " and what you ran.'
+    )
+    when: str | None = Field(default=None, description="An expression; false hides the fix.")
+    detail: str = Field(default="", description="Why it works, and what it costs.")
+    before: str = Field(default="", description="Code that fails; needs `after`.")
+    after: str = ""
+    code: str = Field(default="", description="Code to add.")
+    language: Literal["python", "cpp", "cmake", "ini", "text"] = "python"
+    command: str = Field(default="", description="Shell commands.")
+    flags: str = Field(default="", description="Flags to add to trtexec.")
+    upgrade: str = Field(default="", description="The first release without this failure.")
+    control: bool = Field(default=False, description="The reproducer's control applies this fix.")
+
+    @model_validator(mode="after")
+    def _has_something_to_paste(self) -> "FixTemplate":
+        if bool(self.before) != bool(self.after):
+            raise ValueError("`before` and `after` go together")
+        if not (self.after or self.code or self.command or self.flags or self.upgrade):
+            raise ValueError("give something to paste: before and after, code, command or flags")
+        return self
+
+
+class Reproducer(Table):
+    """A model that fails, and with `fixed` true its control, which builds."""
+
+    model: str = Field(description="ONNX text. An initializer given one value is filled with it.")
+    flags: str = Field(default="", description="trtexec's shape, precision and workspace flags.")
+    when: str | None = Field(default=None, description="An expression; the first true one is run.")
+    stage: Stage = "build"
+    damage: Damage | None = Field(
+        default=None, description="What to do to the failing model's file."
+    )
+    on_rtx: Literal["reproduced", "not-reproduced", "inconclusive"] = Field(
+        default="reproduced", description="The verdict to expect from the embedded engine."
+    )
+    override_shapes: bool = Field(
+        default=True, description="False leaves a dynamic input with no shapes out of the profile."
+    )
+
+
+class Pattern(Table):
+    format: Literal[1] = Field(description="The version of this file format.")
+    role: Role = Field(
+        description="cause: a root error. symptom: a root error only if nothing came before it. "
+        "follow-on: never a root error. warning: worth acting on. harmless: can be ignored."
+    )
+    title: str
+    cause: str
+    op: str | None = Field(default=None, description="The operator to blame, when always the same.")
+    versions: VersionRange = Field(default="", description="Releases that fail so, where known.")
+    explains: list[str] = Field(default=[], description="Patterns that are its consequences.")
+    missing: list[str] = Field(default=[], description="What to ask a reporter for.")
+    near_misses: list[str] = Field(min_length=1, description="Logs that must not give it.")
+    no_reproducer: str | None = Field(default=None, description="Why no model can show it.")
+    let: dict[str, str] = Field(default={}, description="Named expressions, for every template.")
+    match: list[Matcher] = Field(min_length=1)
+    clue: list[Clue] = []
+    fix: list[FixTemplate] = []
+    reproducer: list[Reproducer] = []
+
+    @property
+    def is_failure(self) -> bool:
+        return self.role in ("cause", "symptom")
+
+    @model_validator(mode="after")
+    def _is_complete(self) -> "Pattern":
+        if self.role in ("cause", "symptom", "warning") and not self.fix:
+            raise ValueError("give at least one [[fix]]")
+        if self.is_failure and not (self.reproducer or self.no_reproducer):
+            raise ValueError("give a [[reproducer]], or say why there is none in `no_reproducer`")
+        return self

@@ -1,0 +1,143 @@
+"""Fill in a pattern's templates. They are sandboxed, and captures stay text in any code."""
+
+import math
+import re
+import shlex
+from collections.abc import Callable, Iterable, Mapping
+from functools import cache, lru_cache
+from typing import Any, Literal
+
+import jinja2
+from jinja2.sandbox import ImmutableSandboxedEnvironment
+
+from trt_triage.shapes import format_shape
+
+Kind = Literal["prose", "code", "shell", "model"]
+Values = Mapping[str, Any]
+
+MAX_OUTPUT = 20_000
+MAX_RANK = 8
+
+_TAG = re.compile(r"\{[{%].*?[%}]\}", re.DOTALL)
+
+
+class TemplateError(Exception):
+    pass
+
+
+class Verbatim(str):
+    """Text that this package made and has already quoted."""
+
+
+class _Absent(jinja2.ChainableUndefined):
+    """A capture that this log did not give. It is false, and prints as a question mark."""
+
+    def __str__(self) -> str:
+        return "?"
+
+
+class _StrictAbsent(jinja2.ChainableUndefined):
+    __str__ = jinja2.Undefined._fail_with_undefined_error
+
+
+class _Sandbox(ImmutableSandboxedEnvironment):
+    intercepted_binops = frozenset({"*", "**"})
+
+    def call_binop(self, context: Any, operator: str, left: Any, right: Any) -> Any:
+        """Keep a huge number in a log from becoming a huge string or list."""
+        sized, count = (left, right) if isinstance(right, int) else (right, left)
+        repeats = isinstance(sized, str | list | tuple) and len(sized) * count > MAX_OUTPUT
+        if repeats or (operator == "**" and right > 64):
+            raise OverflowError("the result is too large")
+        return super().call_binop(context, operator, left, right)
+
+
+def _dims(text: object) -> list[int]:
+    """The dimensions in `[1,3,224]` or `1x3x224`. One that is a name, not a number, is -1."""
+    if isinstance(text, list | tuple):
+        return list(text)
+    parts = re.split(r",|(?<=\d)x(?=-?\d)", str(text or "").strip("[]() "))
+    found = [part.strip() for part in parts if part.strip()][:MAX_RANK]
+    return [int(part) if re.fullmatch(r"-?\d{1,18}", part) else -1 for part in found]
+
+
+def _size(count: float) -> str:
+    return f"{count / 2**30:.1f} GiB" if count >= 2**30 else f"{math.ceil(count / 2**20)} MiB"
+
+
+def _shell_words(words: Iterable[str]) -> Verbatim:
+    return Verbatim(shlex.join(words))
+
+
+_FILTERS: dict[str, Callable[..., object]] = {
+    "dims": _dims,
+    "shape": lambda dims: format_shape(tuple(dims)),
+    "csv": lambda values: ",".join(map(str, values)),
+    "volume": math.prod,
+    "size": _size,
+    "shell": _shell_words,
+}
+_QUOTE: dict[Kind, Callable[[str], str]] = {
+    "prose": lambda text: text.replace("`", "'"),
+    "shell": shlex.quote,
+    "code": lambda text: re.sub(r"""["'`\\$;{}#\n]""", "_", text),
+    "model": lambda text: re.sub(r"[^\w./:,*()\[\] +-]", "_", text, flags=re.ASCII),
+}
+
+
+@cache
+def _environment(kind: Kind, strict: bool) -> _Sandbox:
+    def finalize(value: object) -> object:
+        if value is None:
+            value = environment.undefined(hint="a value that is printed is none")
+        return value if isinstance(value, Verbatim) else _QUOTE[kind](str(value))
+
+    environment = _Sandbox(
+        undefined=_StrictAbsent if strict else _Absent,
+        finalize=finalize,
+        trim_blocks=kind != "prose",
+        lstrip_blocks=kind != "prose",
+    )
+    environment.filters.update(_FILTERS)
+    return environment
+
+
+@lru_cache(maxsize=2048)
+def _template(source: str, kind: Kind, strict: bool) -> jinja2.Template:
+    return _environment(kind, strict).from_string(source)
+
+
+def fill(source: str, values: Values, kind: Kind = "prose", *, strict: bool = False) -> str:
+    """Raises TemplateError. With `strict`, also for printing a capture that is absent."""
+    text = source
+    if "{{" in source or "{%" in source:
+        try:
+            text = _template(source, kind, strict).render(values)
+        except Exception as error:  # A template is someone else's code, run on untrusted numbers.
+            raise TemplateError(f"{type(error).__name__}: {error}") from error
+    if len(text) > MAX_OUTPUT:
+        raise TemplateError("the result is too large")
+    return " ".join(text.split()) if kind == "prose" else text.strip("\n").rstrip()
+
+
+@lru_cache(maxsize=2048)
+def _expression(source: str) -> Callable[[Values], object]:
+    return _environment("prose", False).compile_expression(source)
+
+
+def evaluate(expression: str, values: Values) -> object:
+    """Raises TemplateError. An absent capture gives None."""
+    try:
+        return _expression(expression)(values)
+    except Exception as error:
+        raise TemplateError(f"{type(error).__name__}: {error}") from error
+
+
+def holds(condition: str | None, values: Values) -> bool:
+    """Evaluate a `when` expression. Raises TemplateError."""
+    return not condition or bool(evaluate(condition, values))
+
+
+def without_tags(source: str) -> str:
+    """What is left to say when a template cannot be filled in."""
+    return " ".join(_TAG.sub("...", source).split())

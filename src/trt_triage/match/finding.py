@@ -1,0 +1,123 @@
+"""A finding: one failure or warning, with everything that the log says about it."""
+
+import re
+from contextlib import suppress
+from dataclasses import dataclass, field
+from typing import Any
+
+from trt_triage import versions
+from trt_triage.catalog import Catalog, Pattern
+from trt_triage.catalog.templates import TemplateError, evaluate
+from trt_triage.log import ParserReport
+from trt_triage.match.hits import Captures
+from trt_triage.report import Environment, Evidence, Outcome
+
+_LAYER_SUFFIX = re.compile(r"(?:_OutputLayer|_output_\d+|_output)$")
+_OPERATOR_IN_NAME = re.compile(r"(?:^|/|node_)([A-Z][A-Za-z]+)(?:_+\d+)*$")
+_LAYER_KIND = re.compile(r"\(Unnamed Layer\* \d+\) \[(\w+)\]")
+_OPERATOR_OF_KIND = {"Convolution": "Conv", "Concatenation": "Concat", "Slice": "Slice"}
+_PARTICULARS = re.compile(r"\S*[/\\_.]\S*|\d+")
+
+
+@dataclass
+class Finding:
+    id: str | None
+    """The pattern's id, or None for an error that no pattern explains."""
+    pattern: Pattern | None
+    """With no id, it may be a follow-on pattern: the log holds only the end of a failure."""
+    position: int
+    evidence: list[Evidence]
+    captures: Captures = field(default_factory=dict)
+    report: ParserReport | None = None
+    node: str | None = None
+    op: str | None = None
+    repeats: int = 1
+    follow_on: int = 0
+    rivals: list[str] = field(default_factory=list)
+
+    def identify(self, catalog: Catalog) -> None:
+        """Name the node and operator. The error's own layer outranks the node being parsed."""
+        layer = _LAYER_SUFFIX.sub("", str(self.captures.get("layer", ""))) or None
+        parsed, parsed_op = (self.report.name, self.report.op) if self.report else (None, None)
+        same = not layer or (parsed is not None and layer.startswith(parsed))
+        self.node = parsed if same else layer
+        candidates = (
+            self.captures.get("op"),
+            self.pattern and self.pattern.op,
+            parsed_op if same else _operator_named(layer, catalog),
+            parsed_op if not parsed else None,
+            _operator_named(self.node, catalog),
+        )
+        self.op = next((str(op) for op in candidates if op), None)
+
+    def same_failure(self, other: "Finding") -> bool:
+        """The same pattern, or with none the same words; and the same operator, where named."""
+        if self.op and other.op and self.op != other.op:
+            return False
+        if self.id or other.id:
+            return self.id == other.id
+        return _wording(self) == _wording(other)
+
+
+@dataclass
+class Analysis:
+    outcome: Outcome
+    environment: Environment
+    findings: list[Finding]
+    """Root causes, likeliest first."""
+    warnings: list[Finding]
+    """Warnings, and errors that the run survived."""
+    catalog: Catalog
+    unfinished: bool = False
+    """trtexec started, and the log ends before its verdict."""
+    overflowed: bool = False
+
+    @property
+    def mainline(self) -> str | None:
+        """The version to hold fixes to. NVIDIA maps no RTX release to one."""
+        return None if self.environment.rtx else self.environment.tensorrt
+
+    def may_be(self, releases: str) -> bool:
+        """Whether the log can be from a release in this range."""
+        if self.mainline:
+            return versions.in_range(self.mainline, releases)
+        # TensorRT-RTX is strongly typed and has the named-tensor API alone, like TensorRT 11.
+        inferred = ">=11" if self.environment.rtx else self.environment.inferred
+        return versions.overlap(inferred or "", releases)
+
+    def saw(self, id: str) -> bool:
+        """Whether the log also holds this pattern, such as a warning that explains a failure."""
+        return any(finding.id == id for finding in (*self.findings, *self.warnings))
+
+    def values(self, finding: Finding) -> dict[str, Any]:
+        """What a pattern's templates can use."""
+        report = finding.report or ParserReport(0, 0)
+        values: dict[str, Any] = {
+            **finding.captures,
+            "node": finding.node,
+            "op": finding.op,
+            "attrs": report.attributes,
+            "parsed": report,
+            "env": self.environment,
+            "version": self.mainline,
+            "may_be": self.may_be,
+            "saw": self.saw,
+            "kb": self.catalog.kb,
+        }
+        for name, expression in finding.pattern.let.items() if finding.pattern else ():
+            # A value that needs a capture which this log lacks is absent, like the capture.
+            with suppress(TemplateError):
+                values[name] = evaluate(expression, values)
+        return values
+
+
+def _operator_named(name: str | None, catalog: Catalog) -> str | None:
+    """Exporters name a node after its operator: /block/Conv_1, Conv_12, node_Conv_3."""
+    if kind := _LAYER_KIND.match(name or ""):
+        return _OPERATOR_OF_KIND.get(kind[1])
+    found = _OPERATOR_IN_NAME.search(name or "")
+    return found[1] if found and catalog.kb.operator(found[1]) else None
+
+
+def _wording(finding: Finding) -> list[str]:
+    return _PARTICULARS.sub("", finding.evidence[0].text).split() if finding.evidence else []

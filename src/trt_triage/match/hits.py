@@ -1,0 +1,206 @@
+"""Find where each pattern's matchers fire in a log."""
+
+from bisect import bisect_right
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
+from functools import lru_cache
+from itertools import accumulate
+
+import regex
+
+from trt_triage.catalog import Catalog, Pattern
+from trt_triage.catalog.pattern import Clue, Matcher, compile_regex
+from trt_triage.errors import InputError
+from trt_triage.log import Log, Needles, ParserReport, Run, needles_for
+
+Captures = dict[str, str | int]
+
+REGEX_TIME_LIMIT = 0.25
+MAX_CAPTURE = 300
+WRAPPED_LINES = 4
+"""How many lines after its needle a message can run on."""
+
+_ROLE_RANK = {"symptom": 1, "follow-on": 0}
+
+
+@dataclass(frozen=True)
+class Place:
+    """A needle's place: the first and last message that it lies in, and the needle."""
+
+    first: int
+    last: int
+    needle: str
+
+
+@dataclass
+class Hit:
+    id: str
+    pattern: Pattern
+    matcher: Clue
+    position: int
+    """The message in which the needle starts."""
+    messages: range
+    """The messages that the match covers."""
+    span: tuple[int, int]
+    """Where the match lies, counted from the start of the message at `position`."""
+    captures: Captures
+    rivals: list[str] = field(default_factory=list)
+    """Patterns that matched the same text just as precisely."""
+
+    @property
+    def precision(self) -> tuple[int, int, int]:
+        """Where hits overlap, the most precise wins: by role, then guards, then length."""
+        m = self.matcher
+        guards = sum(map(bool, (m.ops, m.functions, m.with_))) if isinstance(m, Matcher) else 0
+        return _ROLE_RANK.get(self.pattern.role, 2), guards, self.span[1] - self.span[0]
+
+
+@lru_cache(maxsize=4)
+def needles_of(catalog: Catalog) -> Needles:
+    return needles_for(catalog.triggers)
+
+
+class RunScan:
+    """The needles in one run's messages, and the hits that they lead to."""
+
+    def __init__(self, log: Log, run: Run, catalog: Catalog) -> None:
+        self.log, self.run, self.catalog = log, run, catalog
+        self.places = self._find_places()
+        self._present = {place.needle for place in self.places}
+        self._reports = {
+            position: report
+            for report in log.reports
+            if report.start in run.span
+            for position in range(report.lead_in, report.end)
+        }
+
+    def report_at(self, position: int) -> ParserReport | None:
+        """The parser's report that this message belongs or leads to."""
+        return self._reports.get(position)
+
+    def hits(self) -> list[Hit]:
+        """In the order of the log, with only the most precise of any that overlap."""
+        by_message: dict[int, list[Hit]] = {}
+        for place in self.places:
+            for hit in self._hits_at(place):
+                by_message.setdefault(hit.position, []).append(hit)
+        return [hit for _, hits in sorted(by_message.items()) for hit in _most_precise(hits)]
+
+    def clues(self, hit: Hit) -> Iterator[Hit]:
+        """For each of the pattern's clues, the line nearest to the hit."""
+        for clue in hit.pattern.clue:
+            places = [place for place in self.places if place.needle == clue.needle]
+            places.sort(key=lambda place: abs(place.first - hit.position))
+            found = (self._try(hit.id, hit.pattern, clue, place) for place in places)
+            if nearest := next(filter(None, found), None):
+                yield nearest
+
+    def _find_places(self) -> list[Place]:
+        """Scan the messages joined as they were before any wrapping."""
+        messages = self.log.messages[self.run.span.start : self.run.span.stop]
+        parts = [((" " if m.continues else "\n") + m.text).encode() for m in messages]
+        starts = list(accumulate(map(len, parts), initial=0))
+        base = self.run.span.start - 1
+        places = (
+            Place(
+                base + bisect_right(starts, end - len(needle.encode())),
+                base + bisect_right(starts, end - 1),
+                needle,
+            )
+            for end, needle in needles_of(self.catalog).scan(b"".join(parts))
+            if needle in self.catalog.triggers
+        )
+        return list(dict.fromkeys(places))
+
+    def _hits_at(self, place: Place) -> Iterator[Hit]:
+        verbose = self.log.messages[place.first].severity == "verbose"
+        for id in self.catalog.triggers[place.needle] if not verbose else ():
+            pattern = self.catalog.pattern(id)
+            for matcher in pattern.match:
+                allowed = matcher.needle == place.needle and self._allows(matcher, place)
+                if allowed and (hit := self._try(id, pattern, matcher, place)):
+                    yield hit
+
+    def _allows(self, matcher: Matcher, place: Place) -> bool:
+        report = self.report_at(place.first)
+        return (
+            (not matcher.ops or (report is not None and report.op in matcher.ops))
+            and (
+                not matcher.functions
+                or (report is not None and report.function in matcher.functions)
+            )
+            and (not matcher.with_ or not self._present.isdisjoint(matcher.with_))
+            and self._present.isdisjoint(matcher.without)
+        )
+
+    def _try(self, id: str, pattern: Pattern, matcher: Clue, place: Place) -> Hit | None:
+        """Match on the needle's own line, or else with the lines that wrapping may have cut off."""
+        own = range(place.first, place.last + 1)
+        for window in dict.fromkeys((own, self._widen(own))):
+            texts = [self.log.messages[position].text for position in window]
+            starts = list(accumulate((len(text) + 1 for text in texts), initial=0))
+            origin = starts[place.first - window.start]
+            limit = starts[place.last - window.start + 1]
+            if found := _search(id, matcher, " ".join(texts), origin, limit):
+                (start, end), captures = found
+                covered = window[bisect_right(starts, start) - 1 : bisect_right(starts, end - 1)]
+                span = start - origin, end - origin
+                return Hit(id, pattern, matcher, place.first, covered, span, captures)
+        return None
+
+    def _widen(self, own: range) -> range:
+        messages, span = self.log.messages, self.run.span
+        start, stop = own.start, own.stop
+        while start > max(span.start, own.start - 2) and messages[start].continues:
+            start -= 1
+        while stop < min(span.stop, own.stop + WRAPPED_LINES) and messages[stop].continues:
+            stop += 1
+        return range(start, stop)
+
+
+def _search(
+    id: str, matcher: Clue, text: str, origin: int, limit: int
+) -> tuple[tuple[int, int], Captures] | None:
+    """The first match that reaches into text[origin:limit], where the needle is."""
+    if matcher.regex is None:
+        start = text.find(matcher.needle, origin)
+        return ((start, start + len(matcher.needle)), {}) if start >= 0 else None
+    try:
+        for found in compile_regex(matcher.regex).finditer(text, timeout=REGEX_TIME_LIMIT):
+            if found.end() > origin and found.start() < limit:
+                return found.span(), _typed(found.groupdict())
+    except TimeoutError:
+        return None
+    except regex.error as error:
+        raise InputError(f"the pattern {id} has a bad regex: {error}") from error
+    return None
+
+
+def _typed(groups: dict[str, str | None]) -> Captures:
+    """Numbers become int, though not a node's name, which is often one."""
+    return {
+        name: int(text)
+        if name != "layer" and regex.fullmatch(r"-?[0-9]{1,19}", text)
+        else text[:MAX_CAPTURE]
+        for name, text in groups.items()
+        if text
+    }
+
+
+def _most_precise(hits: Sequence[Hit]) -> list[Hit]:
+    """A failure that matches a message is its whole meaning, unless a warning covers the match."""
+    kept: list[Hit] = []
+    explained = {id for hit in hits for id in hit.pattern.explains}
+    ranked = sorted(hits, key=lambda hit: (hit.id not in explained, hit.precision), reverse=True)
+    for hit in ranked:
+        winner = next((k for k in kept if _overlap(hit, k) and hit.id != k.id), None)
+        if winner is None:
+            kept.append(hit)
+        elif winner.precision == hit.precision and hit.id not in explained:
+            winner.rivals.append(hit.id)
+    return kept
+
+
+def _overlap(a: Hit, b: Hit) -> bool:
+    both_failures = a.pattern.is_failure and b.pattern.is_failure
+    return both_failures or (a.span[0] < b.span[1] and b.span[0] < a.span[1])
