@@ -1,0 +1,3 @@
+from trt_triage.cli import main
+
+main()

@@ -1,0 +1,57 @@
+"""Findings to a Report: the cause in the log's own values, and the fixes that fit."""
+
+from trt_triage.advise.fixes import fixes_for
+from trt_triage.advise.notes import notes_for
+from trt_triage.advise.prose import prose
+from trt_triage.match import Analysis, Finding
+from trt_triage.report import Confirmation, Diagnosis, Report
+
+__all__ = ["describe", "write_report"]
+
+GUESSES = 3
+
+
+def write_report(analysis: Analysis, source: str | None = None) -> Report:
+    """The report as it stands before anything is confirmed."""
+    return Report(
+        source=source,
+        outcome=analysis.outcome,
+        environment=analysis.environment,
+        diagnoses=[describe(finding, analysis) for finding in analysis.findings],
+        notes=notes_for(analysis),
+    )
+
+
+def describe(finding: Finding, analysis: Analysis) -> Diagnosis:
+    diagnosis = Diagnosis(
+        pattern=finding.id,
+        title="No known pattern explains this error",
+        cause="Unknown. This is the first error in the log, so it is the one to search for.",
+        node=finding.node,
+        op=finding.op,
+        evidence=finding.evidence,
+        follow_on=finding.follow_on,
+        repeats=finding.repeats,
+        confirmation=Confirmation(status="no-reproducer"),
+    )
+    if pattern := finding.pattern:
+        values = analysis.values(finding)
+        diagnosis.title = prose(pattern.title, values)
+        diagnosis.cause = prose(pattern.cause, values)
+        diagnosis.fixes = fixes_for(finding, analysis)
+        diagnosis.missing = list(filter(None, (prose(ask, values) for ask in pattern.missing)))
+        if pattern.reproducer:
+            diagnosis.confirmation.status = "not-run"
+        else:
+            diagnosis.confirmation.detail = prose(pattern.no_reproducer or "", values)
+    else:
+        nearest = analysis.catalog.search(finding.evidence[0].text, 4 * GUESSES)
+        diagnosis.guesses = [e.id for e in nearest if e.role in ("cause", "symptom")][:GUESSES]
+        diagnosis.missing = [
+            "the whole log of a run with `--verbose` and `2>&1`",
+            "the model, or what `trt-triage reduce model.onnx -o small.onnx` cuts from it",
+        ]
+    by_version = not finding.pattern or any(fix.versions for fix in diagnosis.fixes)
+    if by_version and not analysis.environment.tensorrt:
+        diagnosis.missing.append("the TensorRT version")
+    return diagnosis

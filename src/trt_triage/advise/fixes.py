@@ -1,0 +1,63 @@
+"""A pattern's fixes, filled in and ordered for the log's version and platform."""
+
+from contextlib import suppress
+
+from trt_triage import versions
+from trt_triage.catalog.pattern import FixTemplate
+from trt_triage.catalog.templates import TemplateError, Values, fill, holds
+from trt_triage.match import Analysis, Finding
+from trt_triage.report import Fix
+
+
+def fixes_for(finding: Finding, analysis: Analysis) -> list[Fix]:
+    """Those that can fit come first, in the pattern's order, with upgrading last among them."""
+    values = analysis.values(finding)
+    fixes = []
+    for template in finding.pattern.fix if finding.pattern else ():
+        # Half a fix is worse than none, so one that the log's values break is left out.
+        with suppress(TemplateError):
+            if holds(template.when, values):
+                fixes.append(fill_fix(template, values, analysis))
+    return sorted(fixes, key=lambda fix: (not analysis.may_be(fix.versions), bool(fix.upgrade)))
+
+
+def fill_fix(
+    template: FixTemplate, values: Values, analysis: Analysis, *, strict: bool = False
+) -> Fix:
+    """Raises TemplateError."""
+    fix = Fix(
+        summary=fill(template.summary, values, strict=strict),
+        versions=template.versions,
+        sources=template.sources,
+        detail=fill(template.detail, values, strict=strict),
+        before=fill(template.before, values, "code", strict=strict),
+        after=fill(template.after, values, "code", strict=strict),
+        code=fill(template.code, values, "code", strict=strict),
+        language=template.language,
+        command=fill(template.command, values, "shell", strict=strict),
+        flags=fill(template.flags, values, "shell", strict=strict),
+        upgrade=fill(template.upgrade, values, strict=strict) or None,
+        control=template.control,
+    )
+    if fix.upgrade:
+        _describe_upgrade(fix, fix.upgrade, analysis)
+    if analysis.mainline:
+        fix.applies = versions.in_range(analysis.mainline, fix.versions)
+    return fix
+
+
+def _describe_upgrade(fix: Fix, release: str, analysis: Analysis) -> None:
+    try:
+        versions.parse(release)
+    except ValueError as error:
+        raise TemplateError(f"upgrade: {release!r} is not a version") from error
+    fix.versions = fix.versions or f"<{release}"
+    jetpack = analysis.catalog.kb.first_jetpack(release)
+    if jetpack:
+        boards = ", ".join(jetpack.boards)
+        need = f"this takes JetPack {jetpack.jetpack} or later, which runs on {boards}."
+    else:
+        need = "none that we know of has this release."
+    fix.detail = f"{fix.detail} On a Jetson, JetPack fixes the TensorRT version: {need}".strip()
+    if not fix.command and not analysis.environment.jetson:
+        fix.command = f'pip install "tensorrt>={release}"'

@@ -1,0 +1,1 @@
+"""For maintainers: draft a pattern, review it, record its runs, publish it."""

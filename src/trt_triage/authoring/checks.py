@@ -1,0 +1,138 @@
+"""The checks of one pattern that need no engine. Each yields (where, what is wrong)."""
+
+import ast
+import re
+import textwrap
+from collections.abc import Iterator, Sequence
+
+import regex
+
+from trt_triage import versions
+from trt_triage.advise.fixes import fill_fix
+from trt_triage.authoring.examples import Example
+from trt_triage.catalog import Catalog, Pattern
+from trt_triage.catalog.pattern import Clue, compile_regex
+from trt_triage.catalog.sources import Location
+from trt_triage.catalog.templates import TemplateError, fill, holds
+from trt_triage.confirm.recorded import recordings
+from trt_triage.log.messages import MAX_LENGTH
+from trt_triage.match import examine
+from trt_triage.match.hits import REGEX_TIME_LIMIT
+from trt_triage.report import Fix
+
+Findings = Iterator[tuple[Location, str]]
+
+DRAFT_MARK = "TODO"
+
+
+def _lines(pattern: Pattern) -> Iterator[tuple[Location, Clue]]:
+    yield from ((("match", index), matcher) for index, matcher in enumerate(pattern.match))
+    yield from ((("clue", index), clue) for index, clue in enumerate(pattern.clue))
+
+
+def check_regexes(pattern: Pattern) -> Findings:
+    """Each compiles, and gives up in time on long text that almost matches."""
+    samples = [example for matcher in pattern.match for example in matcher.examples]
+    for where, line in _lines(pattern):
+        if line.regex is None:
+            continue
+        try:
+            compiled = compile_regex(line.regex)
+            for text in _near_matches(compiled, line.needle, samples):
+                compiled.search(text, timeout=REGEX_TIME_LIMIT * 4)
+        except regex.error as error:
+            yield (*where, "regex"), f"it does not compile: {error}"
+        except TimeoutError:
+            yield (*where, "regex"), "it can run away on a long line: bound its repeats"
+
+
+def _near_matches(compiled: regex.Pattern[str], needle: str, samples: list[str]) -> Iterator[str]:
+    """Real matches cut short and padded, since backtracking starts where a match fails late."""
+    found = next(filter(None, (compiled.search(s, timeout=1) for s in samples)), None)
+    text = found[0] if found else needle
+    cuts = {0, len(text) - 1}
+    if found:
+        cuts |= {start - found.start() for start, _ in found.regs[1:] if start >= 0}
+    for filler in ("a", "1", "a ", "1,"):
+        for cut in cuts:
+            yield text[:cut] + filler * (MAX_LENGTH // 4 // len(filler)) + "\x00!" + needle
+
+
+def check_examples(id: str, catalog: Catalog, examples: Sequence[Example]) -> Findings:
+    pattern = catalog.pattern(id)
+    for where, analysis, finding in examples:
+        found = [f.id or "an unknown error" for f in (*analysis.findings, *analysis.warnings)]
+        if finding is None:
+            yield where, f"example {where[-1]} gives {', '.join(found) or 'nothing'}, not {id}"
+        elif finding.rivals:
+            yield where, f"{finding.rivals[0]} matches it just as well: add a guard, or `explains`"
+        elif not pattern.is_failure and finding.id and analysis.findings:
+            yield where, f"example {where[-1]} of a warning also fails, with {found[0]}"
+    for index, matcher in enumerate(pattern.match):
+        if not all(matcher.needle in " ".join(text.split()) for text in matcher.examples):
+            yield ("match", index, "needle"), "it is not in each of this matcher's examples"
+    for index, text in enumerate(pattern.near_misses):
+        analysis = examine(text, catalog)
+        if any(f.pattern is pattern for f in (*analysis.findings, *analysis.warnings)):
+            yield ("near_misses",), f"near miss {index} matches"
+
+
+def check_references(pattern: Pattern, catalog: Catalog) -> Findings:
+    for id in set(pattern.explains) - {entry.id for entry in catalog.entries()}:
+        yield ("explains",), f"no pattern is called {id}"
+
+
+def check_words(pattern: Pattern, examples: Sequence[Example]) -> Findings:
+    """Templates fill in for every example, and no fix names what its releases lack."""
+    for _, analysis, finding in examples:
+        if finding is None:
+            continue
+        values = analysis.values(finding)
+        for name in pattern.let.keys() - values.keys():
+            if all(name not in e.analysis.values(e.finding) for e in examples if e.finding):
+                yield ("let", name), "no example gives it a value"
+        for name in ("title", "cause"):
+            try:
+                fill(getattr(pattern, name), values, strict=True)
+            except TemplateError as error:
+                yield (name,), str(error)
+        fixes = []
+        for index, template in enumerate(pattern.fix):
+            try:
+                if holds(template.when, values):
+                    fixes.append(fix := fill_fix(template, values, analysis, strict=True))
+                    problems = _fix_problems(fix, pattern, analysis.catalog)
+                    yield from ((("fix", index), problem) for problem in problems)
+            except TemplateError as error:
+                yield ("fix", index), str(error)
+        if pattern.is_failure and all(fix.upgrade for fix in fixes):
+            yield ("fix", 0), "give a fix besides upgrading: a Jetson's TensorRT cannot change"
+
+
+def _fix_problems(fix: Fix, pattern: Pattern, catalog: Catalog) -> Iterator[str]:
+    own_flags = [line for line in fix.command.splitlines() if re.match(r"\S*trtexec\b", line)]
+    pasted = [fix.after, fix.code, *own_flags, fix.flags and f"trtexec {fix.flags}"]
+    releases = fix.versions or pattern.versions
+    yield from catalog.kb.unavailable("\n".join(pasted), releases)
+    for code in (fix.after, fix.code) if fix.language == "python" else ():
+        try:
+            ast.parse(textwrap.dedent(code))
+        except SyntaxError as error:
+            yield f"its Python does not parse: {error.msg}"
+
+
+def check_recorded(id: str, catalog: Catalog) -> Findings:
+    """A version range must agree with what real engines did."""
+    claimed = catalog.pattern(id).versions
+    for run in recordings(catalog) if claimed else ():
+        fails, builds = (
+            id in {key.split(":")[0] for key in keys} for keys in (run.fails, run.builds)
+        )
+        # Every TensorRT-RTX is newer than TensorRT 10.0, and little else is known of its place.
+        inside = versions.overlap(
+            ">=10" if run.engine == "tensorrt-rtx" else f"=={run.version}", claimed
+        )
+        if fails and not inside:
+            yield ("versions",), f"a recorded run fails on {run.label}, outside this range"
+        if builds and not fails and inside and run.engine == "tensorrt":
+            yield ("versions",), f"a recorded run builds on {run.label}, inside this range"

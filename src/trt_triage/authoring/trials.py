@@ -1,0 +1,55 @@
+"""Run a pattern's reproducers on a real engine, for the review and for the record."""
+
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
+
+from trt_triage.authoring.checks import Findings
+from trt_triage.authoring.examples import Example
+from trt_triage.catalog import Pattern
+from trt_triage.catalog.templates import TemplateError
+from trt_triage.confirm.engines import Engine
+from trt_triage.confirm.jobs import job_for
+from trt_triage.confirm.synthesis import synthesize
+from trt_triage.confirm.verdict import confirm
+from trt_triage.report import Confirmation
+
+
+class Trial(NamedTuple):
+    reproducer: int
+    op: str | None
+    confirmation: Confirmation
+
+
+def run_trials(pattern: Pattern, examples: Sequence[Example], engine: Engine) -> Iterator[Trial]:
+    """One for each distinct model that the examples lead to."""
+    tried = []
+    for _, analysis, finding in examples:
+        try:
+            experiment = finding and synthesize(finding, analysis)
+        except TemplateError as error:
+            yield Trial(0, None, Confirmation(status="inconclusive", detail=str(error)))
+            continue
+        if finding and experiment and (case := (experiment, analysis.environment.rtx)) not in tried:
+            tried.append(case)
+            index = pattern.reproducer.index(experiment.template)
+            yield Trial(index, finding.op, confirm(finding, analysis, engine))
+
+
+def check_trials(pattern: Pattern, trials: Sequence[Trial], engine: Engine) -> Findings:
+    for index, reproducer in enumerate(pattern.reproducer):
+        where = ("reproducer", index)
+        results = [trial.confirmation for trial in trials if trial.reproducer == index]
+        expected = reproducer.on_rtx if engine.info.rtx else "reproduced"
+        if not results:
+            yield where, "no example leads to it"
+        elif all(result.status != expected for result in results) and engine.info.rtx:
+            printed = f" It printed: {results[0].output}" if results[0].output else ""
+            yield where, f"expected {expected}. {results[0].detail}{printed}"
+        for result in results:
+            if result.control is None:
+                yield where, result.detail
+            elif result.status != "reproduced" and reproducer.on_rtx != "inconclusive":
+                control = engine.run(job_for(result.control))
+                if control.status == "failed":
+                    errors = [line for line in control.log.splitlines() if line.startswith("[E]")]
+                    yield where, f"its control does not build: {' '.join(errors)[:400]}"

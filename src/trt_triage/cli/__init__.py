@@ -1,0 +1,47 @@
+"""The command line. Each command is a module with a typer `app`, imported only when asked for."""
+
+import os
+import signal
+import sys
+from importlib import import_module
+
+from trt_triage.errors import InputError
+
+COMMANDS = {
+    "run": "Run a command, show its progress, then diagnose it.",
+    "check": "List every blocker in an ONNX model.",
+    "reduce": "Cut the smallest model that fails the same way.",
+    "fix": "Rewrite a model until it builds, and compare its outputs.",
+    "search": "Find patterns by words or by a pasted line.",
+    "explain": "Show one pattern in full.",
+    "list": "List all patterns.",
+    "doctor": "Show the engines, GPU and libraries on this machine.",
+    "pattern": "Draft, check and publish patterns.",
+}
+
+
+def main() -> None:
+    arguments = sys.argv[1:]
+    name = arguments.pop(0) if arguments and arguments[0] in COMMANDS else ""
+    sys.stdout.reconfigure(errors="replace")  # type: ignore[union-attr]
+    signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
+    try:
+        try:
+            module = import_module(f"trt_triage.cli.{name or 'diagnose'}")
+            module.app(arguments, prog_name=f"trt-triage {name}".strip())
+        finally:
+            sys.stdout.flush()
+    except KeyboardInterrupt:
+        sys.exit(128 + signal.SIGINT)
+    except (InputError, OSError) as error:
+        _fail(error)
+
+
+def _fail(error: Exception) -> None:
+    from trt_triage.log.mangling import printable
+
+    if not isinstance(error, BrokenPipeError):
+        print("trt-triage:", *printable(str(error)).split(), file=sys.stderr)
+    # Python would flush stdout again on its way out, and fail again.
+    os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+    sys.exit(2)

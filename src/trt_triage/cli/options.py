@@ -1,0 +1,66 @@
+"""What the commands have in common."""
+
+import os
+import sys
+from enum import Enum
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from trt_triage.render.terminal import Terminal
+
+
+class Format(str, Enum):
+    text = "text"
+    markdown = "markdown"
+    json = "json"
+
+
+FormatOption = Annotated[Format, typer.Option("--format", help="How to write the report.")]
+VersionOption = Annotated[
+    str | None,
+    typer.Option("--trt-version", metavar="X.Y", help="The TensorRT release to answer for."),
+]
+PythonOption = Annotated[
+    Path | None,
+    typer.Option("--python", exists=True, dir_okay=False, help="Use this Python's TensorRT."),
+]
+TrtexecOption = Annotated[
+    Path | None, typer.Option("--trtexec", exists=True, dir_okay=False, help="Use this trtexec.")
+]
+PatternsOption = Annotated[
+    list[Path] | None,
+    typer.Option(
+        "--patterns",
+        metavar="DIR",
+        envvar="TRT_TRIAGE_PATTERNS",
+        help="A folder of your own patterns. Can be repeated.",
+    ),
+]
+NoConfirmOption = Annotated[
+    bool, typer.Option("--no-confirm", help="Do not run a reproducer on an engine.")
+]
+SaveReproOption = Annotated[
+    Path | None,
+    typer.Option("--save-repro", metavar="DIR", help="Write the reproducer and its control here."),
+]
+
+
+def new_app() -> typer.Typer:
+    return typer.Typer(
+        add_completion=False,
+        pretty_exceptions_enable=False,
+        rich_markup_mode=None,
+        context_settings={"help_option_names": ["-h", "--help"]},
+    )
+
+
+def terminal() -> Terminal:
+    return Terminal(colour=sys.stdout.isatty() and not os.environ.get("NO_COLOR"))
+
+
+def emit(text: str) -> None:
+    """Write to stdout now, so that a reader need not wait for what follows."""
+    sys.stdout.write(text)
+    sys.stdout.flush()

@@ -1,0 +1,40 @@
+"""Print a diagnosed log in the format that was asked for."""
+
+import sys
+from functools import partial
+from pathlib import Path
+
+from trt_triage.cli.options import Format, emit, terminal
+from trt_triage.pipeline import Case, Triager
+from trt_triage.render.text import stream_report
+from trt_triage.report import Report
+
+
+def show_case(triager: Triager, case: Case, format: Format) -> None:
+    """Confirm the case and print it. As text, each diagnosis appears before its verdict is in."""
+    if format is Format.text:
+        for part in stream_report(case.report, terminal(), partial(triager.settle, case)):
+            emit(part)
+    else:
+        show_report(triager.finish(case), format)
+
+
+def show_report(report: Report, format: Format) -> None:
+    if format is Format.json:
+        emit(report.model_dump_json(ensure_ascii=True) + "\n")
+    elif format is Format.markdown:
+        from trt_triage.render.markdown import render_markdown
+
+        emit(render_markdown(report))
+    else:
+        emit("".join(stream_report(report, terminal())))
+
+
+def save_reproducers(report: Report, folder: Path) -> None:
+    from trt_triage.confirm.saving import save
+
+    saved = list(filter(None, (save(diagnosis, folder) for diagnosis in report.diagnoses)))
+    for path in saved:
+        print(f"Wrote {path}: `sh {path / 'run.sh'}` shows the failure.", file=sys.stderr)
+    if not saved:
+        print("No reproducer was made, so none was saved.", file=sys.stderr)

@@ -1,0 +1,92 @@
+"""Run a reproducer and its control, and claim only what they showed."""
+
+from trt_triage import versions
+from trt_triage.catalog.templates import TemplateError
+from trt_triage.confirm.engines import Engine, EngineInfo, EngineUnavailable, Run
+from trt_triage.confirm.jobs import job_for
+from trt_triage.confirm.models import SynthesisError
+from trt_triage.confirm.synthesis import Experiment, synthesize
+from trt_triage.match import Analysis, Finding, examine
+from trt_triage.report import Confirmation, Status
+
+
+def confirm(finding: Finding, analysis: Analysis, engine: Engine) -> Confirmation:
+    """Never raises: whatever goes wrong here changes the status and nothing else."""
+    confirmation = Confirmation()
+    try:
+        experiment = synthesize(finding, analysis)
+        if experiment is None:
+            reason = finding.pattern and finding.pattern.no_reproducer
+            detail = reason or "The log lacks the values to build a model from."
+            return Confirmation(status="no-reproducer", detail=" ".join(detail.split()))
+        confirmation.reproducer, confirmation.control = experiment.failing, experiment.control
+        _Trial(finding, analysis, engine, confirmation).run(experiment)
+    except (TemplateError, SynthesisError) as error:
+        detail = f"No model could be made from the log's values: {error}."
+        return Confirmation(status="inconclusive", detail=detail)
+    except EngineUnavailable as error:
+        confirmation.status, confirmation.detail = "not-run", f"No engine could run it: {error}"
+    return confirmation
+
+
+class _Trial:
+    def __init__(
+        self, finding: Finding, analysis: Analysis, engine: Engine, confirmation: Confirmation
+    ) -> None:
+        self._finding, self._analysis = finding, analysis
+        self._engine, self._confirmation = engine, confirmation
+
+    def run(self, experiment: Experiment) -> None:
+        run = self._engine.run(job_for(experiment.failing))
+        info, result = self._engine.info, self._confirmation
+        result.engine, result.version, result.device = info.name, info.version, info.device
+        result.status, what = self._judge(run, experiment)
+        lead = result.status.replace("-", " ").capitalize()
+        result.detail = " ".join(
+            [f"{lead} on {info}{self._not_yours(info)}: {what}", *self._engine.skipped]
+        )
+
+    def _judge(self, run: Run, experiment: Experiment) -> tuple[Status, str]:
+        if run.status == "ok":
+            return "not-reproduced", self._why_it_built()
+        if run.status != "failed":
+            return "inconclusive", run.detail.rstrip(".") + "."
+        if self._limit_of_rtx_alone():
+            op = self._finding.op
+            return "inconclusive", f"RTX itself lacks {op}, which says nothing about TensorRT."
+        found = examine(run.log, self._analysis.catalog).findings
+        if found:
+            self._confirmation.output = found[0].evidence[0].text
+        if not found or not found[0].same_failure(self._finding):
+            return "inconclusive", "a small model of it fails there, but with another error."
+        if self._engine.run(job_for(experiment.control)).status != "ok":
+            return "inconclusive", "a small model fails the same way, but so does its control."
+        return (
+            "reproduced",
+            "a small model made from this log fails the same way, and its control builds.",
+        )
+
+    def _limit_of_rtx_alone(self) -> bool:
+        operator = self._analysis.catalog.kb.operator(self._finding.op)
+        lacking = operator is not None and operator.since is not None and not operator.rtx
+        return lacking and self._engine.info.rtx and not self._analysis.environment.rtx
+
+    def _why_it_built(self) -> str:
+        info, yours = self._engine.info, self._analysis.mainline
+        built = "a small model of the same construct builds there"
+        if not info.rtx and yours and versions.parse(info.version) < versions.after(_series(yours)):
+            return f"{built}, so something else in your model takes part. Try --model."
+        return f"{built}. That does not put the diagnosis in doubt."
+
+    def _not_yours(self, info: EngineInfo) -> str:
+        environment = self._analysis.environment
+        if not environment.tensorrt:
+            return ", which may not be the log's version"
+        same = info.rtx == environment.rtx and f"{info.version}.".startswith(
+            f"{environment.tensorrt}."
+        )
+        return "" if same else f", not your {environment.tensorrt}"
+
+
+def _series(version: str) -> str:
+    return ".".join(version.split(".")[:2])

@@ -1,0 +1,113 @@
+"""The main job, from a log to a confirmed Report."""
+
+import io
+from collections.abc import Iterable, Sequence
+from contextlib import ExitStack
+from dataclasses import dataclass
+from os import PathLike
+from pathlib import Path
+from typing import TYPE_CHECKING, BinaryIO
+
+from trt_triage.advise import write_report
+from trt_triage.catalog import Catalog, open_catalog
+from trt_triage.errors import InputError
+from trt_triage.log import read_chunks
+from trt_triage.match import Analysis, examine
+from trt_triage.report import Confirmation, Report
+
+if TYPE_CHECKING:
+    from trt_triage.confirm.engines import Engine
+
+LogSource = str | bytes | PathLike[str] | BinaryIO
+
+
+@dataclass
+class Case:
+    analysis: Analysis
+    report: Report
+
+
+@dataclass
+class Triager:
+    """Diagnoses any number of logs, sharing one catalogue and the engines that it starts."""
+
+    catalog: Catalog
+    version: str | None = None
+    confirming: bool = True
+    python: Path | None = None
+    trtexec: Path | None = None
+
+    def __post_init__(self) -> None:
+        self._engines: dict[str | None, Engine] = {}
+        self._started = ExitStack()
+
+    def __enter__(self) -> "Triager":
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self._started.close()
+
+    def diagnose(self, log: LogSource) -> Case:
+        """Everything but the verdicts. A str is the log's text, not its path."""
+        if not isinstance(log, PathLike):
+            log = log.encode(errors="replace") if isinstance(log, str) else log
+            return self._diagnose(read_chunks(io.BytesIO(log) if isinstance(log, bytes) else log))
+        try:
+            with Path(log).open("rb") as stream:
+                return self._diagnose(read_chunks(stream), str(log))
+        except OSError as error:
+            raise InputError(f"{log}: {error.strerror}") from error
+        except InputError as error:
+            raise InputError(f"{log}: {error}") from error
+
+    def _diagnose(self, chunks: Iterable[bytes], source: str | None = None) -> Case:
+        analysis = examine(chunks, self.catalog, self.version)
+        return Case(analysis, write_report(analysis, source))
+
+    def settle(self, case: Case, index: int) -> None:
+        """Give one diagnosis its verdict, and mark the fix that its control verified."""
+        finding, diagnosis = case.analysis.findings[index], case.report.diagnoses[index]
+        if diagnosis.confirmation.status != "not-run" or finding.id is None:
+            return
+        from trt_triage.confirm.recorded import recorded
+
+        if self.confirming:
+            # The engine starts in its own process while this one imports onnx.
+            engine = self.engine(case.analysis.mainline)
+            from trt_triage.confirm.verdict import confirm
+
+            diagnosis.confirmation = confirm(finding, case.analysis, engine)
+        else:
+            diagnosis.confirmation = Confirmation(detail="Not run: confirmation was turned off.")
+        diagnosis.confirmation.recorded = recorded(self.catalog, finding.id, finding.op)
+        for fix in diagnosis.fixes:
+            fix.verified = fix.control and diagnosis.confirmation.status == "reproduced"
+
+    def finish(self, case: Case) -> Report:
+        for index in range(len(case.analysis.findings)):
+            self.settle(case, index)
+        return case.report
+
+    def engine(self, near: str | None) -> "Engine":
+        from trt_triage.confirm.engines import EngineChoice, open_engine
+
+        if near not in self._engines:
+            engine = open_engine(EngineChoice(self.python, self.trtexec), near)
+            self._engines[near] = self._started.enter_context(engine)
+        return self._engines[near]
+
+
+def triage(
+    log: LogSource,
+    *,
+    confirm: bool = True,
+    trt_version: str | None = None,
+    patterns: Sequence[str | PathLike[str]] = (),
+    python: str | PathLike[str] | None = None,
+    trtexec: str | PathLike[str] | None = None,
+) -> Report:
+    """Diagnose a log, given as text, bytes, a Path or a binary file. Raises InputError."""
+    catalog = open_catalog([Path(folder) for folder in patterns])
+    engines = [Path(path) if path else None for path in (python, trtexec)]
+    with Triager(catalog, trt_version, confirm, *engines) as triager:
+        return triager.finish(triager.diagnose(log))

@@ -1,0 +1,1 @@
+"""Text, Markdown and JSON, all from the one Report."""

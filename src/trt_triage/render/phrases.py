@@ -1,0 +1,60 @@
+"""Wording that text and Markdown share."""
+
+import re
+
+from trt_triage.report import Diagnosis, Environment, Fix, Report
+
+_WRAPPER = re.compile(
+    r"^(?:Error\[\d+\]: )?(?:(?:\[[^\]]*::[^\]]*\]|\w+::\w+:) )?"
+    r"(?:Error Code \d+: [\w ]{1,30} \((?P<inner>.+?)\)?$)?"
+)
+
+
+def core_message(text: str) -> str:
+    """A message less the error code and source location around it."""
+    wrapper = _WRAPPER.match(text)
+    return (wrapper["inner"] or text[wrapper.end() :] or text) if wrapper else text
+
+
+def plural(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'s' * (count != 1)}"
+
+
+def environment_line(env: Environment) -> str:
+    product = "TensorRT-RTX" if env.rtx else "TensorRT"
+    if env.tensorrt:
+        version = f"{product} {env.tensorrt}"
+    elif env.inferred and not env.rtx:
+        version = f"{product} {env.inferred} (inferred from the log's format)"
+    else:
+        version = f"{product} version not stated"
+    opset = env.opset and f"ONNX opset {env.opset}"
+    return ", ".join(filter(None, (version, env.front_end, env.gpu, opset or None)))
+
+
+def fix_scope(fix: Fix) -> str:
+    scope = f"TensorRT {fix.versions}" if fix.versions else "any version"
+    return f"for {scope}" if fix.upgrade else scope + "; verified" * fix.verified
+
+
+def split_fixes(fixes: list[Fix]) -> tuple[list[Fix], list[Fix]]:
+    """Those that may fit the log's version, and those that do not."""
+    return [f for f in fixes if f.applies is not False], [f for f in fixes if f.applies is False]
+
+
+def verdict(diagnosis: Diagnosis) -> str:
+    """What was run, and what it means for the fixes."""
+    confirmation = diagnosis.confirmation
+    fitting = list(enumerate(split_fixes(diagnosis.fixes)[0], 1))
+    if verified := [number for number, fix in fitting if fix.verified]:
+        return confirmation.detail.replace("its control builds", f"builds with fix {verified[0]}")
+    return confirmation.detail
+
+
+def outcome_line(report: Report) -> str:
+    """For a report with no diagnosis."""
+    if report.outcome == "inconclusive":
+        return "No failure found, and nothing shows that the run finished."
+    if any(not note.harmless for note in report.notes):
+        return "The run passed, with warnings that are worth reading."
+    return "The run passed."
