@@ -5,6 +5,7 @@ import pytest
 import tomli
 
 from trt_triage.catalog.kb import KnowledgeBase
+from trt_triage.catalog.templates import fill
 
 KB = Path(__file__).parent.parent / "kb"
 
@@ -145,3 +146,8 @@ def test_unavailable(kb, text, versions, names):
     problems = kb.unavailable(text, versions)
     assert len(problems) == len(names)
     assert all(name in problem for name, problem in zip(names, problems, strict=True))
+
+
+def test_templates_paste_snippets_unquoted(kb):
+    code = fill("{{ kb.api('enqueueV2').after }}", {"kb": kb}, "code")
+    assert code.endswith("\ncontext->enqueueV3(stream);")

@@ -4,6 +4,7 @@ from typing import Annotated, Literal
 
 from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field
 
+from trt_triage.catalog.templates import Verbatim
 from trt_triage.versions import in_range, parse
 
 
@@ -15,6 +16,8 @@ def _version(value: str) -> str:
 Version = Annotated[str, AfterValidator(_version)]
 # Long lists are written as one string of words, which wraps and diffs better than an array.
 Words = Annotated[list[str], BeforeValidator(lambda v: v.split() if isinstance(v, str) else v)]
+# Our own code, which a template must paste as it is rather than quote as it does a capture.
+Snippet = Annotated[str, AfterValidator(Verbatim)]
 
 
 class Record(BaseModel):
@@ -58,8 +61,8 @@ class Rewrite(Record):
     """PyTorch code that exports an operator, and equal code that does not. Both set `y`."""
 
     given: str
-    before: str
-    after: str
+    before: Snippet
+    after: Snippet
     when: str = ""
 
 
@@ -146,8 +149,8 @@ class Advice(Record):
     """What to do where a name is missing. `after` is code for the releases that removed it."""
 
     advice: str = ""
-    before: str = ""
-    after: str = ""
+    before: Snippet = ""
+    after: Snippet = ""
 
 
 class Name(Lifetime, Advice):
