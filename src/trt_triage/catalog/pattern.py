@@ -31,8 +31,15 @@ def _version_range(text: str) -> str:
     return text
 
 
+def _needle(text: str) -> str:
+    # Bytes, not characters: a shell's whole message can be three characters of Chinese.
+    if len(text.encode()) < 5:
+        raise ValueError("it is too short to be rare: give at least 5 bytes")
+    return text
+
+
 VersionRange = Annotated[str, AfterValidator(_version_range)]
-Needle = Annotated[str, Field(min_length=5, max_length=200)]
+Needle = Annotated[str, Field(max_length=200), AfterValidator(_needle)]
 Source = Annotated[str, Field(pattern=r"^(https://[^\s<>()\[\]`\"]+|run: .+)$")]
 
 
