@@ -101,7 +101,10 @@ def check_words(pattern: Pattern, examples: Sequence[Example]) -> Findings:
             try:
                 if holds(template.when, values):
                     fixes.append(fix := fill_fix(template, values, analysis, strict=True))
-                    problems = _fix_problems(fix, pattern, analysis.catalog)
+                    releases = fix.versions or pattern.versions
+                    if analysis.mainline and "env.command" in f"{template.when}{template.command}":
+                        releases = f"=={analysis.mainline}"  # It is the log's own command.
+                    problems = _fix_problems(fix, releases, analysis.catalog)
                     yield from ((("fix", index), problem) for problem in problems)
             except TemplateError as error:
                 yield ("fix", index), str(error)
@@ -109,10 +112,9 @@ def check_words(pattern: Pattern, examples: Sequence[Example]) -> Findings:
             yield ("fix", 0), "give a fix besides upgrading: a Jetson's TensorRT cannot change"
 
 
-def _fix_problems(fix: Fix, pattern: Pattern, catalog: Catalog) -> Iterator[str]:
+def _fix_problems(fix: Fix, releases: str, catalog: Catalog) -> Iterator[str]:
     own_flags = [line for line in fix.command.splitlines() if re.match(r"\S*trtexec\b", line)]
     pasted = [fix.after, fix.code, *own_flags, fix.flags and f"trtexec {fix.flags}"]
-    releases = fix.versions or pattern.versions
     yield from catalog.kb.unavailable("\n".join(pasted), releases)
     for code in (fix.after, fix.code) if fix.language == "python" else ():
         try:
