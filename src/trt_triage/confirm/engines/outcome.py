@@ -7,7 +7,10 @@ from trt_triage.confirm.engines.base import EngineUnavailable, Run
 from trt_triage.processes import crashed, describe_exit
 
 # TensorRT-RTX looks for a GPU (35: no driver, 100: no device) and then builds without one.
-_NO_GPU_PROBE = re.compile(r"^.*catchCudaError.*cudaError (?:35|100)\b.*\n?", re.MULTILINE)
+# Before 1.6 the line has no code; a CUDA error that matters also has a line of its own.
+_NO_GPU_PROBE = re.compile(
+    r"^.*Cuda Runtime \(In catchCudaError at \S+(?: \(cudaError (?:35|100):.*)?\)$\n?", re.MULTILINE
+)
 _CUDA_ERROR = re.compile(
     r"(?:Cuda Runtime|Cuda Driver|Cudnn|Cublas) \(.*|(?:CUDA initialization|Cuda) failure.*"
     r"|CHECK\(status == CUDA_SUCCESS\) failed"
