@@ -18,6 +18,12 @@ def parse(version: str) -> Version:
     return Version(Version(version).base_version)
 
 
+def from_banner(number: str) -> str:
+    """trtexec's v8503 is 8.5.3, and from 10.0 on, its v100300 is 10.3.0."""
+    major, rest = divmod(int(number), 1000 if len(number) == 4 else 10000)
+    return f"{major}.{rest // 100}.{rest % 100}"
+
+
 def after(series: str) -> Version:
     """The first version past a series: 8.6 for "8.5", 11 for "10"."""
     *head, last = parse(series).release

@@ -7,6 +7,7 @@ from trt_triage.errors import InputError
 from trt_triage.log.messages import Message
 from trt_triage.report import Environment
 from trt_triage.shapes import Profile, ShapeRange, parse_shapes, profile_from_flags
+from trt_triage.versions import from_banner
 
 NEEDLES = (
     *("TensorRT version", "TensorRT Version", "TensorRT-RTX", "Selected Device: ", "Opset version"),
@@ -100,9 +101,7 @@ def _first(pattern: str | re.Pattern[str], text: str) -> str | None:
 
 def _version(text: str) -> str | None:
     if banner := _first(_BANNER, text):
-        # 8601 is 8.6.1, and 100300 is 10.3.0.
-        major, rest = divmod(int(banner), 1000 if len(banner) == 4 else 10000)
-        return f"{major}.{rest // 100}.{rest % 100}"
+        return from_banner(banner)
     lines = [line for line in text.splitlines() if re.search(r"\d\.\d", line)]
     stated = (_first(statement, line) for statement in _STATED_VERSIONS for line in lines)
     return next(filter(None, stated), None)

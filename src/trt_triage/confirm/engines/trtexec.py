@@ -19,7 +19,7 @@ from trt_triage.confirm.engines.child import Child
 from trt_triage.confirm.engines.outcome import discount_cuda_errors, start_failure
 from trt_triage.processes import crashed, describe_exit, end_with_parent
 from trt_triage.shapes import profile_flags, shapes_spec
-from trt_triage.versions import in_range
+from trt_triage.versions import from_banner, in_range
 
 _MIB = 1 << 20
 _BANNER = re.compile(r"&&&& RUNNING TensorRT\.trtexec(?: \[TensorRT v(\d+)\])?")
@@ -44,12 +44,6 @@ def build_arguments(job: Job, version: str) -> list[str]:
     elif job.workspace is not None:  # A bare number means MiB in every release; suffixes vary.
         arguments.append(f"--memPoolSize=workspace:{job.workspace / _MIB:.7f}")
     return arguments
-
-
-def _banner_version(number: str) -> str:
-    """8503 is 8.5.3, and from 10.0 on, 100300 is 10.3.0."""
-    major, rest = divmod(int(number), 1000 if len(number) == 4 else 10000)
-    return f"{major}.{rest // 100}.{rest % 100}"
 
 
 def _confine() -> None:
@@ -149,7 +143,7 @@ def _identify(log: str, returncode: int) -> EngineInfo:
         raise EngineUnavailable("it does not print trtexec's banner")
     if not banner or not device:
         raise start_failure(log, returncode)
-    return EngineInfo("tensorrt", _banner_version(banner[1]), device[1].strip())
+    return EngineInfo("tensorrt", from_banner(banner[1]), device[1].strip())
 
 
 def _judge(log: str, returncode: int) -> Run:

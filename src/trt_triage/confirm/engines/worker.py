@@ -58,11 +58,12 @@ def require(result: Any) -> Any:
 
 def gpu_name() -> str:
     """The device that TensorRT builds for: the first that CUDA shows."""
-    cuda = ctypes.CDLL("nvcuda.dll" if sys.platform == "win32" else "libcuda.so.1")
     device, name = ctypes.c_int(), ctypes.create_string_buffer(256)
-    cuda.cuInit(0)
-    cuda.cuDeviceGet(ctypes.byref(device), 0)
-    cuda.cuDeviceGetName(name, len(name), device)
+    with suppress(OSError):
+        cuda = ctypes.CDLL("nvcuda.dll" if sys.platform == "win32" else "libcuda.so.1")
+        cuda.cuInit(0)
+        cuda.cuDeviceGet(ctypes.byref(device), 0)
+        cuda.cuDeviceGetName(name, len(name), device)
     return name.value.decode() or "GPU"
 
 
@@ -188,7 +189,9 @@ def lighten(trt: Any, network: Any, notice: str) -> None:
         output = layer.get_output(0)
         tensor = network.add_input(f"trt_triage_weights_{index}", output.dtype, shape)
         if layer.type == trt.LayerType.CONVOLUTION:  # A kernel cannot be taken out of its layer.
-            twin = network.add_convolution_nd(layer.get_input(0), shape[0], shape[2:], trt.Weights())
+            twin = network.add_convolution_nd(
+                layer.get_input(0), shape[0], shape[2:], trt.Weights()
+            )
             for setting in CONVOLUTION_SETTINGS.split():
                 setattr(twin, setting, getattr(layer, setting))
             twin.set_input(1, tensor)

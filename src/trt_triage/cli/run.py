@@ -1,0 +1,54 @@
+"""trt-triage run -- COMMAND."""
+
+import signal
+import sys
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from trt_triage.catalog import open_catalog
+from trt_triage.cli import options
+from trt_triage.cli.options import Format
+from trt_triage.cli.output import save_reproducers, show_case, show_report
+from trt_triage.match import checked_version
+from trt_triage.pipeline import Triager
+from trt_triage.watch import diagnose_ended, run_command
+
+app = options.new_app()
+
+
+@app.command(context_settings={"allow_interspersed_args": False})
+def run(
+    command: Annotated[list[str], typer.Argument(metavar="-- COMMAND...", show_default=False)],
+    log: Annotated[
+        Path | None,
+        typer.Option("--log", metavar="FILE", help="A new file for the log. Default: one here."),
+    ] = None,
+    format: options.FormatOption = Format.text,
+    no_confirm: options.NoConfirmOption = False,
+    trt_version: options.VersionOption = None,
+    save_repro: options.SaveReproOption = None,
+    python: options.PythonOption = None,
+    trtexec: options.TrtexecOption = None,
+    patterns: options.PatternsOption = None,
+) -> None:
+    """Run a command, keep its log, diagnose it, and exit with its status.
+
+    \b
+        trt-triage run -- trtexec --onnx=model.onnx
+    """
+    if sys.platform != "win32" and signal.getsignal(signal.SIGHUP) == signal.SIG_DFL:
+        signal.signal(signal.SIGHUP, signal.getsignal(signal.SIGTERM))
+    # Bad options are refused before a long build, not after it.
+    catalog, version = open_catalog(patterns or ()), trt_version and checked_version(trt_version)
+    ended = run_command(command, log)
+    with Triager(catalog, version, not no_confirm, python, trtexec) as triager:
+        case = diagnose_ended(triager, ended)
+        if case.analysis.findings:
+            show_case(triager, case, format)
+        else:
+            show_report(case.report, format)
+    if save_repro:
+        save_reproducers(case.report, save_repro)
+    raise typer.Exit(ended.status)

@@ -1,0 +1,37 @@
+"""Run the user's command, keep its log, and diagnose it knowing how it ended."""
+
+from contextlib import suppress
+
+from trt_triage.errors import InputError
+from trt_triage.pipeline import Case, Triager
+from trt_triage.processes import describe_exit
+from trt_triage.report import Confirmation, Diagnosis
+from trt_triage.watch.command import Ended, run_command
+
+__all__ = ["Ended", "diagnose_ended", "run_command"]
+
+
+def diagnose_ended(triager: Triager, ended: Ended) -> Case:
+    """The exit status settles what the log alone leaves open."""
+    case = None
+    with suppress(InputError):  # The command printed nothing, or nothing that is text.
+        case = triager.diagnose(ended.log)
+    case = case or triager.diagnose("(no output)")
+    report = case.report
+    report.source = str(ended.log)
+    if report.diagnoses:
+        return case
+    if ended.returncode == 0:
+        report.outcome = "inconclusive" if case.analysis.unfinished else "succeeded"
+        return case
+    report.outcome = "failed"
+    report.diagnoses = [
+        Diagnosis(
+            pattern=None,
+            title=f"the command failed ({describe_exit(ended.returncode)})",
+            cause="It printed no error that is known to come from TensorRT.",
+            evidence=ended.last_line,
+            confirmation=Confirmation(status="no-reproducer", detail="The log names no failure."),
+        )
+    ]
+    return case

@@ -1,0 +1,139 @@
+"""trt-triage run, as a user starts it."""
+
+import json
+import os
+import signal
+import subprocess
+import sys
+
+import psutil
+import pytest
+from engine_helpers import conv, linux_only, running, wait_for
+
+pytestmark = linux_only
+
+RUN = [sys.executable, "-c", "from trt_triage.cli import main; main()", "run"]
+BUILD = """
+import sys, tensorrt_rtx_bindings as trt
+logger = trt.Logger()
+builder = trt.Builder(logger)
+network, config = builder.create_network(0), builder.create_builder_config()
+parser = trt.OnnxParser(network, logger)
+parser.parse(sys.stdin.buffer.read())
+profile = builder.create_optimization_profile()
+profile.set_shape("x", *[(1, 8, 1, 8)] * 3)
+config.add_optimization_profile(profile)
+sys.exit(0 if builder.build_serialized_network(network, config) else 3)
+"""
+
+
+@pytest.fixture(autouse=True)
+def in_tmp_path(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+
+
+def run(*arguments, stdin=b""):
+    return subprocess.run([*RUN, *arguments], input=stdin, capture_output=True)
+
+
+def report(shell):
+    result = run("--format", "json", "--no-confirm", "--log", "log", "--", "sh", "-c", shell)
+    return result.returncode, json.loads(result.stdout)
+
+
+def test_a_real_failure_is_kept_diagnosed_and_its_status_passed_on(tmp_path):
+    result = run("--format", "json", "--", sys.executable, "-c", BUILD, stdin=conv(8))
+    (log,) = tmp_path.glob("trt-triage-*.log")
+    assert result.returncode == 3
+    assert log.name in result.stderr.decode()
+    assert "weights has count" in log.read_text()
+    assert json.loads(result.stdout)["diagnoses"][0]["pattern"] == "conv-weight-count"
+
+
+@pytest.mark.parametrize(
+    ("shell", "status", "log"),
+    [
+        (
+            "echo out; printf err >&2; ulimit -c 0; kill -SEGV $$",
+            139,
+            "out\nerr\nSegmentation fault\n",
+        ),
+        ("kill -KILL $$", 137, "Killed\n"),
+        ("exit 137", 137, "Killed\n"),
+        ("echo Killed; exit 137", 137, "Killed\n"),
+        ("echo a > /dev/stderr; echo b > /dev/stderr; exit 4", 4, "a\nb\n"),
+        ("exit 5", 5, ""),
+    ],
+)
+def test_a_bad_end_is_a_failure_whatever_was_printed(tmp_path, shell, status, log):
+    returned, found = report(shell)
+    assert (returned, found["outcome"]) == (status, "failed")
+    assert found["diagnoses"]
+    assert (tmp_path / "log").read_text() == log
+
+
+def test_an_unexplained_failure_shows_the_last_line():
+    _, found = report("echo one; echo two; echo; exit 1")
+    assert found["diagnoses"][0]["evidence"] == [{"line": 2, "text": "two"}]
+    assert b"exit status 1" in run("false").stdout
+
+
+def test_a_quiet_success_is_a_success():
+    status, found = report("true")
+    assert (status, found["outcome"], found["diagnoses"]) == (0, "succeeded", [])
+
+
+def test_the_commands_own_options_are_left_to_it(tmp_path):
+    assert run("--log", "log", "echo", "--format", "json").returncode == 0
+    assert (tmp_path / "log").read_text() == "--format json\n"
+
+
+@pytest.mark.parametrize(
+    "arguments",
+    [
+        ["--log", "mine", "--", "touch", "ran"],
+        ["--trt-version", "x", "--", "touch", "ran"],
+        ["--", "no-such-command"],
+    ],
+)
+def test_bad_usage_runs_nothing_and_loses_nothing(tmp_path, arguments):
+    (tmp_path / "mine").write_text("mine")
+    result = run(*arguments)
+    assert (result.returncode, len(result.stderr.splitlines())) == (2, 1)
+    assert {path.name: path.read_text() for path in tmp_path.iterdir()} == {"mine": "mine"}
+
+
+def test_progress_shows_the_latest_line_without_its_escapes():
+    shell = r"printf 'one\n\033[31mtwo\n'; read _"
+    pipes = dict.fromkeys(("stdin", "stdout", "stderr"), subprocess.PIPE)
+    with subprocess.Popen([*RUN, "--", "sh", "-c", shell], **pipes) as process:
+        line = next(line for line in process.stderr if b"2 lines" in line)
+        process.communicate(b"\n")
+    assert line.endswith(b"] two\n")
+
+
+def test_a_daemon_that_keeps_the_output_open_does_not_hold_up_the_report(tmp_path):
+    status, _ = report("sleep 60 & echo $! > daemon")
+    daemon = psutil.Process(int((tmp_path / "daemon").read_text()))
+    daemon.kill()
+    assert status == 0
+
+
+@pytest.mark.parametrize(
+    ("send", "number"),
+    [(os.killpg, signal.SIGINT), (os.kill, signal.SIGTERM), (os.kill, signal.SIGHUP)],
+    ids=["Ctrl-C", "kill", "hang-up"],
+)
+def test_an_interruption_keeps_the_log_and_leaves_no_process(tmp_path, send, number):
+    stubborn = "trap '' TERM;" if number == signal.SIGINT else ""
+    shell = f"({stubborn} setsid sleep 60 &); sleep 60 & echo building; wait"
+    command = [*RUN, "--log", "log", "--", "sh", "-c", shell]
+    with subprocess.Popen(command, stderr=subprocess.PIPE, start_new_session=True) as process:
+        wait_for(lambda: (tmp_path / "log").exists() and (tmp_path / "log").read_text())
+        descendants = psutil.Process(process.pid).children(recursive=True)
+        send(process.pid, number)
+        assert b"Traceback" not in process.stderr.read()
+    assert process.returncode == 128 + number
+    assert len(descendants) == 3
+    assert not any(map(running, descendants))
+    assert (tmp_path / "log").read_text() == "building\n"
