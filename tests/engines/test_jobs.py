@@ -166,8 +166,8 @@ def huge(folder, op, first_input):
 
 
 def reshaped(rows):
-    return f"""g (float[1,{2 * WIDTH},{rows},2] x) => (float[A,B,C,D] y) <int64[4] s = {{1, -1, 2, 2}}>
-        {{ t0 = Reshape(x, s) }}"""
+    return f"""g (float[1,{2 * WIDTH},{rows},2] x) => (float[A,B,C,D] y)
+        <int64[4] s = {{1, -1, 2, 2}}> {{ t0 = Reshape(x, s) }}"""
 
 
 @linux_only

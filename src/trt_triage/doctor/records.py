@@ -28,7 +28,7 @@ class Driver(Record):
     version: str | None = None
     cuda: str | None = None
     """The newest CUDA that it supports."""
-    gpus: list[Gpu] = []
+    gpus: list[Gpu] = Field(default_factory=list)
     problem: str | None = None
     """Why no GPU can be used."""
 

@@ -53,7 +53,7 @@ class _Copier(Thread):
         self.error: OSError | None = None
 
     def run(self) -> None:
-        # Unbuffered: a buffer's lock, held here, would abort Python if a daemon keeps the pipe open.
+        # Unbuffered: if a daemon keeps the pipe open, a buffer's lock would be held at exit.
         while chunk := os.read(self._output.fileno(), _CHUNK):
             self.add(chunk)
 

@@ -1,6 +1,5 @@
 """Which engine to use, and which to use when that one cannot start."""
 
-import shutil
 from collections.abc import Iterable
 from contextlib import suppress
 from pathlib import Path
@@ -43,9 +42,7 @@ def candidates(choice: EngineChoice, near: str | None, rtx: bool = False) -> lis
 
 
 def _program(path: Path, option: str) -> Path:
-    """A file, or a command on PATH. Links stay: a venv's python is one."""
-    if path.name == str(path) and not path.is_file():
-        path = Path(shutil.which(path.name) or path)
+    """Links are not resolved: a virtual environment's python is one."""
     if not path.is_file():
         problem = "is a folder, not a program" if path.is_dir() else "does not exist"
         raise InputError(f"{option}: {path} {problem}")
