@@ -123,6 +123,10 @@ class Pattern(Table):
     op: str | None = Field(default=None, description="The operator to blame, when always the same.")
     versions: VersionRange = Field(default="", description="Releases that fail so, where known.")
     explains: list[str] = Field(default=[], description="Patterns that are its consequences.")
+    last_resort: bool = Field(
+        default=False,
+        description="A symptom that yields to any earlier error, not only TensorRT's.",
+    )
     missing: list[str] = Field(default=[], description="What to ask a reporter for.")
     near_misses: list[str] = Field(min_length=1, description="Logs that must not give it.")
     no_reproducer: str | None = Field(default=None, description="Why no model can show it.")

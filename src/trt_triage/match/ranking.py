@@ -37,6 +37,7 @@ class Ranking:
             if hit.pattern.role in ("warning", "harmless") and hit.id not in self._explained:
                 self._merge_or_add(self.warnings, hit)
         roots = [h for h in self._hits if h.pattern.is_failure and h.id not in self._explained]
+        roots = [h for h in roots if not (h.pattern.last_resort and self._follows_an_error(h))]
         events: list[tuple[int, Hit | None]] = [(hit.position, hit) for hit in roots]
         events += [(position, None) for position in self._unknown_tensorrt_errors(roots)]
         for position, root in sorted(events, key=lambda event: event[0]):
@@ -52,6 +53,14 @@ class Ranking:
         elif not self.failures:
             self.failures = list(filter(None, [self._last_resort()]))
         self._count_follow_on()
+
+    def _follows_an_error(self, hit: Hit) -> bool:
+        """Anyone's error or closing line, other than this pattern's own or a harmless one."""
+        earlier = [h for h in self._hits if h.position < hit.position]
+        unmatched = set(range(self._scan.run.span.start, hit.position)) - self._matched
+        return any(h.pattern.role == "follow-on" for h in earlier) or any(
+            self._messages[position].severity == "error" for position in unmatched
+        )
 
     def _report_around(self, position: int) -> ParserReport | None:
         report = self._scan.report_at(position)
