@@ -38,7 +38,7 @@ class Triager:
     trtexec: Path | None = None
 
     def __post_init__(self) -> None:
-        self._engines: dict[str | None, Engine] = {}
+        self._engines: dict[tuple[str | None, bool], Engine] = {}
         self._started = ExitStack()
 
     def __enter__(self) -> "Triager":
@@ -73,7 +73,8 @@ class Triager:
 
         if self.confirming:
             # The engine starts in its own process while this one imports onnx.
-            engine = self.engine(case.analysis.mainline)
+            environment = case.analysis.environment
+            engine = self.engine(environment.tensorrt, environment.rtx)
             from trt_triage.confirm.verdict import confirm
 
             diagnosis.confirmation = confirm(finding, case.analysis, engine)
@@ -88,13 +89,13 @@ class Triager:
             self.settle(case, index)
         return case.report
 
-    def engine(self, near: str | None) -> "Engine":
+    def engine(self, near: str | None, rtx: bool = False) -> "Engine":
         from trt_triage.confirm.engines import EngineChoice, open_engine
 
-        if near not in self._engines:
-            engine = open_engine(EngineChoice(self.python, self.trtexec), near)
-            self._engines[near] = self._started.enter_context(engine)
-        return self._engines[near]
+        if (near, rtx) not in self._engines:
+            engine = open_engine(EngineChoice(self.python, self.trtexec), near, rtx)
+            self._engines[near, rtx] = self._started.enter_context(engine)
+        return self._engines[near, rtx]
 
 
 def triage(

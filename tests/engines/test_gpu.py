@@ -5,6 +5,7 @@ import re
 import pytest
 from engine_helpers import DYNAMIC, conv, reshape
 
+from trt_triage import triage
 from trt_triage.confirm.engines import EngineChoice, Job, open_engine
 from trt_triage.doctor.gpu import read_driver
 from trt_triage.shapes import ShapeRange
@@ -19,11 +20,15 @@ def at_batch(size):
 
 
 @pytest.fixture(params=["python", "trtexec"])
-def full(request):
+def choice(request):
     if not read_driver().gpus:
         pytest.skip("no GPU")
-    choice = EngineChoice(**{request.param: request.getfixturevalue(f"full_{request.param}")})
-    with open_engine(choice) as engine:
+    return {request.param: request.getfixturevalue(f"full_{request.param}")}
+
+
+@pytest.fixture
+def full(choice):
+    with open_engine(EngineChoice(**choice)) as engine:
         assert engine.skipped == []
         assert engine.info.device in [gpu.name for gpu in read_driver().gpus]
         yield engine
@@ -38,8 +43,10 @@ def full(request):
     ],
     ids=["conv-weight-count", "reshape-volume", "shape-outside-profile"],
 )
-def test_it_fails_and_its_control_works(full, failing, control, message):
+def test_it_fails_and_its_log_is_reproduced(full, choice, failing, control, message):
     run = full.run(failing)
     assert run.status == "failed"
     assert re.search(rf"\[E\].*{message}", run.log, re.IGNORECASE)
     assert full.run(control).status == "ok"
+    confirmation = triage(run.log, **choice).diagnoses[0].confirmation
+    assert (confirmation.status, confirmation.engine) == ("reproduced", "tensorrt")

@@ -120,7 +120,7 @@ class TrtexecEngine(Engine):
         try:
             for line in child.lines(job.time_limit):
                 lines.append(line)
-                # Before 8.6, the end of parsing is announced even when parsing failed.
+                # The end of parsing is announced even when parsing failed.
                 if until and until.search(line) and _PARSE_FAILED not in "".join(lines):
                     return Run("ok", "".join(lines))
             return _judge("".join(lines), child.wait())
