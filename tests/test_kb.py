@@ -153,10 +153,11 @@ def test_templates_paste_snippets_unquoted(kb):
     assert code.endswith("\ncontext->enqueueV3(stream);")
 
 
-def test_replacement_code_exists_where_the_old_name_is_gone(kb):
+def test_replacement_code_exists_where_the_name_does_not(kb):
     for change in load("api")["changes"]:
         entry = kb.api(change["names"].split()[0])
         if entry.before:
             # Memory pools came in 8.4; that snippet's comment serves 8.0 and 8.2.
-            release = "8.4" if entry.removed == "8.0" else entry.removed
-            assert kb.unavailable(entry.after, f"=={release}") == []
+            removed = "8.4" if entry.removed == "8.0" else entry.removed
+            releases = f"=={removed}" if removed else f"<{entry.since}"
+            assert kb.unavailable(entry.after, releases) == []

@@ -146,7 +146,7 @@ class Limits(Table):
 
 
 class Advice(Record):
-    """What to do where a name is missing. `after` is code for the releases that removed it."""
+    """What to do where a name is missing. `before` uses it, and `after` does without."""
 
     advice: str = ""
     before: Snippet = ""
