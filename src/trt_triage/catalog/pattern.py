@@ -107,6 +107,9 @@ class Reproducer(Table):
     on_rtx: Literal["reproduced", "not-reproduced", "inconclusive"] = Field(
         default="reproduced", description="The verdict to expect from the embedded engine."
     )
+    rtx_only: bool = Field(
+        default=False, description="TensorRT-RTX fails on it for a limit that TensorRT lacks."
+    )
     override_shapes: bool = Field(
         default=True, description="False leaves a dynamic input with no shapes out of the profile."
     )

@@ -85,12 +85,17 @@ _QUOTE: dict[Kind, Callable[[str], str]] = {
 }
 
 
+def quote(text: str, kind: Kind) -> str:
+    """Make text from a log harmless where it lands."""
+    return _QUOTE[kind](text)
+
+
 @cache
 def _environment(kind: Kind, strict: bool) -> _Sandbox:
     def finalize(value: object) -> object:
         if value is None:
             value = environment.undefined(hint="a value that is printed is none")
-        return value if isinstance(value, Verbatim) else _QUOTE[kind](str(value))
+        return value if isinstance(value, Verbatim) else quote(str(value), kind)
 
     environment = _Sandbox(
         undefined=_StrictAbsent if strict else _Absent,

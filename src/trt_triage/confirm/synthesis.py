@@ -6,6 +6,7 @@ from dataclasses import dataclass
 
 from trt_triage.catalog.pattern import Reproducer
 from trt_triage.catalog.templates import TemplateError, Values, fill, holds
+from trt_triage.confirm.one_node import OneNode
 from trt_triage.match import Analysis, Finding
 from trt_triage.report import Reproduction
 
@@ -20,6 +21,7 @@ class Experiment:
 def synthesize(finding: Finding, analysis: Analysis) -> Experiment | None:
     """None where no reproducer of the pattern fits this log. Raises TemplateError."""
     values = analysis.values(finding)
+    values["one_node"] = OneNode(values["parsed"], finding.node, analysis.environment.opset)
     for template in finding.pattern.reproducer if finding.pattern else ():
         if holds(template.when, values):
             failing, control = (_write(template, {**values, "fixed": f}) for f in (False, True))

@@ -1,5 +1,7 @@
 """Run a reproducer and its control, and claim only what they showed."""
 
+import re
+
 from trt_triage import versions
 from trt_triage.catalog.templates import TemplateError
 from trt_triage.confirm.engines import Engine, EngineInfo, EngineUnavailable, Run
@@ -51,9 +53,9 @@ class _Trial:
             return "not-reproduced", self._why_it_built()
         if run.status != "failed":
             return "inconclusive", run.detail.rstrip(".") + "."
-        if self._limit_of_rtx_alone():
-            op = self._finding.op
-            return "inconclusive", f"RTX itself lacks {op}, which says nothing about TensorRT."
+        about_mainline = self._engine.info.rtx and not self._analysis.environment.rtx
+        if about_mainline and (lack := self._limit_of_rtx_alone(experiment)):
+            return "inconclusive", f"RTX itself lacks {lack}, which says nothing about TensorRT."
         found = examine(run.log, self._analysis.catalog).findings
         if found:
             self._confirmation.output = found[0].evidence[0].text
@@ -66,10 +68,16 @@ class _Trial:
             "a small model made from this log fails the same way, and its control builds.",
         )
 
-    def _limit_of_rtx_alone(self) -> bool:
-        operator = self._analysis.catalog.kb.operator(self._finding.op)
-        lacking = operator is not None and operator.since is not None and not operator.rtx
-        return lacking and self._engine.info.rtx and not self._analysis.environment.rtx
+    def _limit_of_rtx_alone(self, experiment: Experiment) -> str | None:
+        """What the reproducer needs that TensorRT has and TensorRT-RTX does not."""
+        kb = self._analysis.catalog.kb
+        for op in re.findall(r"= *(?:\w+\.)*(\w+) *[<(]", experiment.failing.model):
+            operator, custom = kb.operator(op), kb.custom_operator(op)
+            if operator and operator.since and not operator.rtx:
+                return str(op)
+            if custom and custom.kind == "bundled":
+                return "the standard plugins"
+        return "what this model needs" if experiment.template.rtx_only else None
 
     def _why_it_built(self) -> str:
         info, yours = self._engine.info, self._analysis.mainline
