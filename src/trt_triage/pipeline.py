@@ -3,7 +3,7 @@
 import io
 from collections.abc import Iterable, Sequence
 from contextlib import ExitStack
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from os import PathLike
 from pathlib import Path
 from typing import TYPE_CHECKING, BinaryIO
@@ -12,7 +12,7 @@ from trt_triage.advise import write_report
 from trt_triage.catalog import Catalog, open_catalog
 from trt_triage.errors import InputError
 from trt_triage.log import read_chunks
-from trt_triage.match import Analysis, examine
+from trt_triage.match import Analysis, checked_version, examine
 from trt_triage.report import Confirmation, Report
 
 if TYPE_CHECKING:
@@ -26,6 +26,12 @@ class Case:
     analysis: Analysis
     report: Report
 
+    def only(self, index: int) -> "Case":
+        """The same case with just one of its diagnoses, and no notes."""
+        analysis = replace(self.analysis, findings=[self.analysis.findings[index]])
+        kept = {"diagnoses": [self.report.diagnoses[index]], "notes": []}
+        return Case(analysis, self.report.model_copy(update=kept))
+
 
 @dataclass
 class Triager:
@@ -38,6 +44,7 @@ class Triager:
     trtexec: Path | None = None
 
     def __post_init__(self) -> None:
+        self.version = self.version and checked_version(self.version)
         self._engines: dict[tuple[str | None, bool], Engine] = {}
         self._started = ExitStack()
 

@@ -54,8 +54,8 @@ def _describe_upgrade(fix: Fix, release: str, analysis: Analysis) -> None:
     fix.versions = fix.versions or f"<{release}"
     jetpack = analysis.catalog.kb.first_jetpack(release)
     if jetpack:
-        boards = ", ".join(jetpack.boards)
-        need = f"this takes JetPack {jetpack.jetpack} or later, which runs on {boards}."
+        boards = " and ".join(", ".join(jetpack.boards).rsplit(", ", 1))
+        need = f"this takes JetPack {jetpack.jetpack} or later, which is for {boards} only."
     else:
         need = "none that we know of has this release."
     fix.detail = f"{fix.detail} On a Jetson, JetPack fixes the TensorRT version: {need}".strip()

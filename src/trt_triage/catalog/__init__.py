@@ -43,14 +43,18 @@ class Catalog:
         rows = self._query("select id, stage, role, needle from patterns order by stage, id")
         return [Entry(*row) for row in rows]
 
-    def pattern(self, id: str) -> Pattern:
+    def entry(self, id: str) -> Entry:
         """Raises InputError for an unknown id."""
+        rows = self._query("select id, stage, role, needle from patterns where id = ?", id)
+        if not rows:
+            near = ", ".join(entry.id for entry in self.search(id, 3))
+            raise InputError(f"no pattern is called {id!r}" + (near and f"; nearest: {near}"))
+        return Entry(*rows[0])
+
+    def pattern(self, id: str) -> Pattern:
         if id not in self._patterns:
-            rows = self._query("select data from patterns where id = ?", id)
-            if not rows:
-                near = ", ".join(entry.id for entry in self.search(id, 3))
-                raise InputError(f"no pattern is called {id!r}" + (near and f"; nearest: {near}"))
-            self._patterns[id] = Pattern.model_validate_json(rows[0][0])
+            [(data,)] = self._query("select data from patterns where id = ?", id)
+            self._patterns[id] = Pattern.model_validate_json(data)
         return self._patterns[id]
 
     def search(self, text: str, limit: int) -> list[Entry]:

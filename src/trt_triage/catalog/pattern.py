@@ -65,6 +65,7 @@ class Matcher(Clue):
         default=[], alias="with", description="Only when the run also holds one of these."
     )
     without: list[Needle] = Field(default=[], description="Only when the run holds none of these.")
+    op: str | None = Field(default=None, description="The operator to blame for this wording.")
     examples: list[str] = Field(min_length=1, description="Logs that must give this pattern.")
 
 

@@ -19,6 +19,7 @@ ROOT = _PACKAGED if _PACKAGED.is_dir() else _HERE.parents[2]
 PATTERNS = ROOT / "patterns"
 KB = ROOT / "kb"
 CORPUS = ROOT / "corpus"
+IN_CHECKOUT = ROOT != _PACKAGED
 SHIPPED_CATALOGUE = _PACKAGED / "catalogue.db"
 
 PATTERN_ID = re.compile(r"[a-z0-9]+(?:-[a-z0-9]+)*")

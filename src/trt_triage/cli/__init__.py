@@ -17,6 +17,7 @@ COMMANDS = {
     "list": "List all patterns.",
     "doctor": "Show the engines, GPU and libraries on this machine.",
     "pattern": "Draft, check and publish patterns.",
+    "answer": "Answer a GitHub issue, from a workflow.",
 }
 
 
@@ -37,11 +38,16 @@ def main() -> None:
         _fail(error)
 
 
-def _fail(error: Exception) -> None:
+def complain(error: Exception) -> None:
+    """One line on stderr."""
     from trt_triage.log.mangling import printable
 
+    print("trt-triage:", *printable(str(error)).split(), file=sys.stderr)
+
+
+def _fail(error: Exception) -> None:
     if not isinstance(error, BrokenPipeError):
-        print("trt-triage:", *printable(str(error)).split(), file=sys.stderr)
+        complain(error)
     # Python would flush stdout again on its way out, and fail again.
     os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
     sys.exit(2)

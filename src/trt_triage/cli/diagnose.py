@@ -7,13 +7,17 @@ from typing import Annotated
 import typer
 
 from trt_triage.catalog import open_catalog
-from trt_triage.cli import COMMANDS, options
+from trt_triage.cli import COMMANDS, complain, options
 from trt_triage.cli.options import Format
-from trt_triage.cli.output import save_reproducers, show_case
+from trt_triage.cli.output import save_reproducers, show_case, show_summary
 from trt_triage.errors import InputError
-from trt_triage.pipeline import Triager
+from trt_triage.fleet import Fleet
+from trt_triage.pipeline import Case, Triager
 
 app = options.new_app()
+
+STDIN = Path("-")
+CAUSES_IN_FULL = 5
 
 _EPILOG = "\b\nOther commands, each with its own --help:\n" + "\n".join(
     f"  {name:<9}{summary}" for name, summary in COMMANDS.items()
@@ -32,22 +36,41 @@ def diagnose(
     python: options.PythonOption = None,
     trtexec: options.TrtexecOption = None,
     patterns: options.PatternsOption = None,
+    template: options.TemplateOption = None,
+    no_redact: options.NoRedactOption = False,
 ) -> None:
     """Find the root cause in a TensorRT log, reproduce it, and give fixes for your version.
 
     \b
         trtexec --onnx=model.onnx 2>&1 | trt-triage
+
+    Several logs give one summary grouped by cause or, as JSON, one line each.
     """
     if not logs and sys.stdin.isatty():
         raise InputError("give a log, as in `trtexec ... 2>&1 | trt-triage`, or see --help")
-    failed = False
-    with Triager(
-        open_catalog(patterns or ()), trt_version, not no_confirm, python, trtexec
-    ) as triager:
-        for log in logs or [Path("-")]:
-            case = triager.diagnose(sys.stdin.buffer if log == Path("-") else log)
-            show_case(triager, case, format)
+    catalog = open_catalog(patterns or ())
+    logs, fleet, unreadable = logs or [STDIN], Fleet(), []
+    with Triager(catalog, trt_version, not no_confirm, python, trtexec) as triager:
+
+        def show(case: Case) -> None:
+            show_case(triager, case, format, template, not no_redact)
             if save_repro:
                 save_reproducers(case.report, save_repro)
-            failed |= case.report.outcome == "failed"
-    raise typer.Exit(int(failed))
+
+        summarize = len(logs) > 1 and format is not Format.json
+        for log in logs:
+            try:
+                case = triager.diagnose(sys.stdin.buffer if log == STDIN else log)
+            except InputError as error:
+                unreadable.append(log)
+                complain(error)
+                continue
+            fleet.add(case)
+            if not summarize:
+                show(case)
+        if summarize and fleet.outcomes:
+            show_summary(fleet, format, not no_redact)
+            for cause in fleet.causes[:CAUSES_IN_FULL]:
+                options.emit("\n")
+                show(cause.example)
+    raise typer.Exit(2 if unreadable else int(fleet.outcomes["failed"] > 0))

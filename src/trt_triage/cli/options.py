@@ -17,7 +17,20 @@ class Format(str, Enum):
     json = "json"
 
 
+class PlainFormat(str, Enum):
+    text = "text"
+    json = "json"
+
+
 FormatOption = Annotated[Format, typer.Option("--format", help="How to write the report.")]
+PlainFormatOption = Annotated[PlainFormat, typer.Option("--format", help="How to write them.")]
+TemplateOption = Annotated[
+    Path | None,
+    typer.Option("--template", exists=True, dir_okay=False, help="Your own Markdown template."),
+]
+NoRedactOption = Annotated[
+    bool, typer.Option("--no-redact", help="Keep user names, hosts and tokens in Markdown.")
+]
 VersionOption = Annotated[
     str | None,
     typer.Option("--trt-version", metavar="X.Y", help="The TensorRT release to answer for."),

@@ -1,14 +1,15 @@
 """trt-triage pattern: the maintainers' commands."""
 
+import json
 from contextlib import nullcontext
 from pathlib import Path
 from typing import Annotated
 
 import typer
 
-from trt_triage.authoring.review import review
+from trt_triage.catalog import Pattern, open_catalog
 from trt_triage.cli import options
-from trt_triage.confirm.engines import EngineChoice, embedded_engine, open_engine
+from trt_triage.confirm.engines import Engine, EngineChoice, embedded_engine, open_engine
 
 app = options.new_app()
 
@@ -16,6 +17,26 @@ app = options.new_app()
 @app.callback()
 def pattern() -> None:
     """Draft, check and publish patterns."""
+
+
+@app.command()
+def new(
+    id: Annotated[str, typer.Argument(metavar="ID", show_default=False)],
+    from_log: Annotated[
+        Path, typer.Option("--from-log", metavar="FILE", help="A log that shows the failure.")
+    ],
+    stage: Annotated[
+        str | None, typer.Option("--stage", help="The folder of patterns/. Default: by the log.")
+    ] = None,
+    patterns: options.PatternsOption = None,
+) -> None:
+    """Draft a pattern and its corpus entry from a log's root error."""
+    from trt_triage.authoring.draft import write_draft
+
+    toml, log = write_draft(id, from_log, stage, patterns or ())
+    options.emit(
+        f"Wrote {toml} and {log}.\nReplace each TODO, then run: trt-triage pattern check {toml}\n"
+    )
 
 
 @app.command()
@@ -29,8 +50,9 @@ def check(
     patterns: options.PatternsOption = None,
 ) -> None:
     """Review patterns: schema, examples, clashes, regexes, fixes and reproducers."""
-    chosen = open_engine(EngineChoice(python, trtexec)) if python or trtexec else embedded_engine()
-    with nullcontext() if no_confirm else chosen as engine:
+    from trt_triage.authoring.review import review
+
+    with nullcontext() if no_confirm else _engine(python, trtexec) as engine:
         result = review(paths or (), patterns or (), engine)
     terminal = options.terminal()
     for problem in result.problems:
@@ -40,3 +62,36 @@ def check(
         f"{len(result.reproduced)} reproduced, {len(result.problems)} problems\n"
     )
     raise typer.Exit(int(bool(result.problems)))
+
+
+@app.command()
+def record(python: options.PythonOption = None, trtexec: options.TrtexecOption = None) -> None:
+    """Run every reproducer on one engine, and record the results in kb/runs/."""
+    from trt_triage.authoring.record import record_runs
+
+    with _engine(python, trtexec) as engine:
+        path, runs = record_runs(engine)
+    options.emit(f"Wrote {path}: {len(runs.fails)} fail and {len(runs.builds)} build.\n")
+
+
+@app.command()
+def schema() -> None:
+    """Print the JSON Schema of a pattern file, for editors."""
+    options.emit(json.dumps(Pattern.model_json_schema(), indent=2) + "\n")
+
+
+@app.command()
+def site(
+    folder: Annotated[Path, typer.Argument(metavar="DIR", help="A new or empty folder.")],
+    patterns: options.PatternsOption = None,
+) -> None:
+    """Build the knowledge base as static pages."""
+    from trt_triage.authoring.site import build_site
+
+    build_site(open_catalog(patterns or ()), folder)
+    options.emit(f"Wrote {folder / 'index.html'}\n")
+
+
+def _engine(python: Path | None, trtexec: Path | None) -> Engine:
+    """A review must not depend on what else is installed, so the default is the embedded engine."""
+    return open_engine(EngineChoice(python, trtexec)) if python or trtexec else embedded_engine()

@@ -4,20 +4,10 @@ import shlex
 from itertools import count
 from pathlib import Path
 
+from trt_triage.confirm.commands import commands
 from trt_triage.confirm.models import model_bytes
 from trt_triage.errors import InputError
-from trt_triage.report import Diagnosis, Reproduction
-
-
-def commands(reproduction: Reproduction, file: str) -> list[str]:
-    """The trtexec commands that take a model file as far as the reproduction goes."""
-    if reproduction.stage == "load":
-        return [f"trtexec --loadEngine={file}"]
-    build = shlex.join(["trtexec", f"--onnx={file}", *reproduction.trtexec_args])
-    if reproduction.stage == "load-truncated":
-        cut = "head -c $(($(wc -c < whole.plan) / 2)) whole.plan > cut.plan"
-        return [f"{build} --saveEngine=whole.plan", cut, "trtexec --loadEngine=cut.plan"]
-    return [build]
+from trt_triage.report import Diagnosis
 
 
 def save(diagnosis: Diagnosis, folder: Path) -> Path | None:

@@ -16,7 +16,7 @@ _LAYER_SUFFIX = re.compile(r"(?:_OutputLayer|_output_\d+|_output)$")
 _OPERATOR_IN_NAME = re.compile(r"(?:^|/|node_)([A-Z][A-Za-z]+)(?:_+\d+)*$")
 _LAYER_KIND = re.compile(r"\(Unnamed Layer\* \d+\) \[(\w+)\]")
 _OPERATOR_OF_KIND = {"Convolution": "Conv", "Concatenation": "Concat", "Slice": "Slice"}
-_PARTICULARS = re.compile(r"\S*[/\\_.]\S*|\d+")
+_PARTICULARS = re.compile(r"(?<!\S)(?=[^\s/\\_.]*[/\\_.]\S)\S+|\d+")
 
 
 @dataclass
@@ -43,6 +43,7 @@ class Finding:
         self.node = parsed if same else layer
         candidates = (
             self.captures.get("op"),
+            parsed_op if layer and layer == parsed else None,
             self.pattern and self.pattern.op,
             parsed_op if same else _operator_named(layer, catalog),
             parsed_op if not parsed else None,
@@ -56,7 +57,14 @@ class Finding:
             return False
         if self.id or other.id:
             return self.id == other.id
-        return _wording(self) == _wording(other)
+        return self.wording == other.wording
+
+    @property
+    def wording(self) -> str:
+        """The root error less its names and numbers."""
+        return (
+            " ".join(_PARTICULARS.sub("", self.evidence[0].text).split()) if self.evidence else ""
+        )
 
 
 @dataclass
@@ -117,7 +125,3 @@ def _operator_named(name: str | None, catalog: Catalog) -> str | None:
         return _OPERATOR_OF_KIND.get(kind[1])
     found = _OPERATOR_IN_NAME.search(name or "")
     return found[1] if found and catalog.kb.operator(found[1]) else None
-
-
-def _wording(finding: Finding) -> list[str]:
-    return _PARTICULARS.sub("", finding.evidence[0].text).split() if finding.evidence else []

@@ -119,6 +119,7 @@ class RunScan:
             for matcher in pattern.match:
                 allowed = matcher.needle == place.needle and self._allows(matcher, place)
                 if allowed and (hit := self._try(id, pattern, matcher, place)):
+                    hit.captures |= {"op": matcher.op} if matcher.op else {}
                     yield hit
 
     def _allows(self, matcher: Matcher, place: Place) -> bool:

@@ -6,14 +6,16 @@ from trt_triage.report import Diagnosis, Environment, Fix, Report
 
 _WRAPPER = re.compile(
     r"^(?:Error\[\d+\]: )?(?:(?:\[[^\]]*::[^\]]*\]|\w+::\w+:) )?"
-    r"(?:Error Code \d+: [\w ]{1,30} \((?P<inner>.+?)\)?$)?"
+    r"(?:Error Code \d+: ?[\w ]{1,30} \((?P<inner>.+?)\)?$)?"
 )
+_CALL_STACK = re.compile(r" In \S{1,80} at /\S{1,200}:\d+")
 
 
 def core_message(text: str) -> str:
     """A message less the error code and source location around it."""
     wrapper = _WRAPPER.match(text)
-    return (wrapper["inner"] or text[wrapper.end() :] or text) if wrapper else text
+    assert wrapper is not None
+    return _CALL_STACK.sub("", wrapper["inner"] or text[wrapper.end() :]) or text
 
 
 def plural(count: int, noun: str) -> str:
@@ -58,3 +60,8 @@ def outcome_line(report: Report) -> str:
     if any(not note.harmless for note in report.notes):
         return "The run passed, with warnings that are worth reading."
     return "The run passed."
+
+
+def sentences(text: str) -> list[str]:
+    """Split after full stops, though not inside code."""
+    return [s.strip() for s in re.findall(r"(?:`[^`]*`|.)+?(?:\.(?= [A-Z`])|$)", text) if s.strip()]

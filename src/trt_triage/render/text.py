@@ -38,7 +38,8 @@ def _diagnosis(diagnosis: Diagnosis, report: Report, terminal: Terminal, first: 
     lines = [f"{label}: {terminal.paint(diagnosis.title, 'bold')}"]
     lines += [f"  {_evidence(e, terminal)}" for e in diagnosis.evidence[:EVIDENCE_LINES]]
     facts = [
-        diagnosis.node and f"node {diagnosis.node}" + (f" ({diagnosis.op})" * bool(diagnosis.op)),
+        diagnosis.node and f"node {diagnosis.node}",
+        diagnosis.op and f"operator {diagnosis.op}",
         diagnosis.repeats > 1 and f"seen {diagnosis.repeats:,} times",
         diagnosis.follow_on and f"+{phrases.plural(diagnosis.follow_on, 'follow-on error')}",
     ]
