@@ -78,6 +78,8 @@ def _read_report(messages: Sequence[Message], start: int) -> ParserReport | None
         _read_body(report, messages, start + 1)
     elif "Begin node" in text or _FUNCTION.search(text):
         _read_body(report, messages, start)
+    elif _INVALID_NODE.search(text):  # A paste that begins at the description.
+        _read_description(report, messages, start)
     else:
         return None
     return report
