@@ -42,6 +42,10 @@ _FORMATS = (
     ("onnxOpCheckers.cpp", "10", None),
     ("importerUtils.cpp", "10", None),
 )
+# Its module, and errors that only it prints.
+_RTX = re.compile(
+    r"tensorrt_rtx|TensorRT-RTX (?:does not|only|imports|MultiHead)|NonZero plugin creator"
+)
 _OLD_NODE_HEADER = re.compile(r"While parsing node number \d+ \[\w+\]")
 _FRONT_ENDS = {
     "trtexec": r"TensorRT\.trtexec",
@@ -75,7 +79,7 @@ def read_environment(messages: Sequence[Message], raw: str) -> Environment:
     return Environment(
         tensorrt=version,
         inferred=None if version else _inferred_range(raw),
-        rtx=version.startswith("1.") if version else "tensorrt_rtx" in raw,
+        rtx=version.startswith("1.") if version else bool(_RTX.search(raw)),
         front_end=next((name for name, mark in _FRONT_ENDS.items() if re.search(mark, raw)), None),
         gpu=gpu,
         compute_capability=_first(r"Compute Capability: (\d{1,2}\.\d)", text),
