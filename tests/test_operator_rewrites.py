@@ -1,0 +1,54 @@
+"""The PyTorch rewrites that the operator patterns offer compute what the original does."""
+
+from pathlib import Path
+
+import pytest
+import tomli
+
+torch = pytest.importorskip("torch")
+
+PATTERNS = Path(__file__).parent.parent / "patterns/operators"
+IMAGE = "x = torch.randn(2, 4, 6, 6)"
+GIVEN = {
+    "clip-bound-not-constant": f"{IMAGE}; low, high = torch.tensor(-0.5), torch.tensor(0.3)",
+    "conv-bias-shape": f"{IMAGE}; weight = torch.randn(4, 3, 2, 2); bias = torch.randn(6); groups = 2",
+    "conv-kernel-rank": "x, weight, bias = torch.randn(2, 4, 9), torch.randn(5, 4, 3), torch.randn(5)",
+    "conv-weights-not-constant": f"{IMAGE}; weight, bias = torch.randn(5, 4, 3, 3), torch.randn(5)",
+    "einsum-equation-unsupported": "a, b, c = torch.randn(3, 2, 4, 4)",
+    "gemm-rank": f"{IMAGE}; weight, bias = torch.randn(5, 6), torch.randn(5)",
+    "gridsample-5d": "x = torch.randn(2, 3, 4, 5, 6); grid = torch.rand(2, 3, 2, 4, 3) * 2.4 - 1.2",
+    "lp-order-unsupported": "x = torch.rand(2, 4, 6, 6); p, k = 3, 2",
+    "maxpool-indices": IMAGE,
+    "mod-needs-fmod": f"{IMAGE}; d = -0.7",
+    "normalization-rank": "x = torch.randn(2, 4); mean, var, weight, bias = torch.rand(4, 4)",
+    "operator-input-bool": "mask = torch.randn(2, 6) > 0; index = torch.tensor([4, 0])",
+    "operator-needs-static-shape": "n = 5",
+    "pad-inner-dimensions": IMAGE,
+    "pad-mode-unsupported": IMAGE,
+    "pooling-dilation": f"{IMAGE}; k, d = 2, 3",
+    "scatter-indices-larger-than-data": (
+        "x, source = torch.randn(3, 2), torch.ones(5, 2); index = torch.randint(2, (5, 2))"
+    ),
+    "scatter-reduction": "x, source = torch.randn(2, 4, 3); index = torch.tensor([1, 1, 0, 3])",
+}
+
+
+def compared_fixes():
+    """Those whose source says that both forms were run, less the ones filled in from kb/."""
+    for path in sorted(PATTERNS.glob("*.toml")):
+        for fix in tomli.loads(path.read_text(encoding="utf-8"))["fix"]:
+            claimed = any(source.startswith("run: both forms") for source in fix["sources"])
+            if claimed and "{{" not in fix["before"]:
+                yield pytest.param(GIVEN[path.stem], fix["before"], fix["after"], id=path.stem)
+
+
+def result(given, code):
+    torch.manual_seed(0)
+    names = {"torch": torch, "F": torch.nn.functional}
+    exec(f"{given}\n{code}", names)
+    return names["y"]
+
+
+@pytest.mark.parametrize(("given", "before", "after"), list(compared_fixes()))
+def test_the_rewrite_equals_the_original(given, before, after):
+    torch.testing.assert_close(result(given, after), result(given, before), atol=1e-4, rtol=1e-4)
