@@ -85,6 +85,44 @@ class Fix(Record):
     """The reproducer's control applies this fix."""
 
 
+class Origin(Record):
+    """Where in the source a node came from, as far as the export recorded it."""
+
+    module: str | None = None
+    file: str | None = None
+    line: int | None = None
+    code: str | None = None
+
+
+class Neighbour(Record):
+    name: str
+    op: str
+    """An operator, or `input`."""
+    output: str
+    """The type and shape of its first output, at the profile's opt."""
+    inputs: list[str] = []
+    """Those of the other neighbours that feed it."""
+    role: Literal["failing", "culprit"] | None = None
+
+
+class InModel(Record):
+    """What the model itself adds to a diagnosis."""
+
+    culprit: str | None = None
+    """The node or input where the trouble starts, when that is not the node that fails."""
+    origin: Origin | None = None
+    idiom: str | None = None
+    """The source construct that exports as these nodes."""
+    count: int = 1
+    nodes: list[str] = []
+    """All the nodes that fail this way."""
+    neighbourhood: list[Neighbour] = []
+    trtexec_args: list[str] = []
+    """Corrected shape flags."""
+    kind: Literal["model", "shapes", "rtx-only", "predicted"] | None = None
+    """What the model showed the trouble to be, if it did."""
+
+
 class Diagnosis(Record):
     pattern: str | None
     title: str
@@ -101,6 +139,7 @@ class Diagnosis(Record):
     """For an unknown error, the patterns with the nearest wording."""
     missing: list[str] = []
     """What the log would have to hold for a better answer."""
+    in_model: InModel | None = None
 
 
 class Note(Record):
@@ -121,3 +160,30 @@ class Report(Record):
     environment: Environment = Field(default_factory=Environment)
     diagnoses: list[Diagnosis] = []
     notes: list[Note] = []
+
+
+class Reduction(Record):
+    """What `reduce` did."""
+
+    schema_version: Literal[1] = Field(default=1, alias="schema")
+    source: str
+    output: str | None = None
+    """The file that was written; null if none was, and `detail` says why."""
+    detail: str = ""
+    engine: str
+    pattern: str | None = None
+    error: str | None = None
+    trtexec_args: list[str] = []
+    """The flags with which the output fails."""
+    original_nodes: int
+    nodes: int = 0
+    operators: list[str] = []
+    size: int = 0
+    """In bytes."""
+    has_weights: bool = False
+    kept_constants: int = 0
+    """Constants of a few numbers each that stayed, because shapes or the failure hang on them."""
+    minimal: bool = False
+    """False if time ran out first."""
+    builds: int = 0
+    in_model: InModel | None = None

@@ -62,7 +62,9 @@ def profile_flags(profile: Profile) -> list[str]:
     """The trtexec arguments that ask for this profile."""
     if not profile:
         return []
-    return [
-        f"--{point}Shapes={shapes_spec({name: getattr(r, point) for name, r in profile.items()})}"
-        for point in ShapeRange._fields
-    ]
+    return [f"--{p}Shapes={shapes_spec(shapes_at(profile, p))}" for p in ShapeRange._fields]
+
+
+def shapes_at(profile: Profile, point: str) -> dict[str, Shape]:
+    """The inputs' shapes at "min", "opt" or "max"."""
+    return {name: getattr(shapes, point) for name, shapes in profile.items()}

@@ -9,6 +9,7 @@ from typing import Annotated
 import typer
 
 from trt_triage.render.terminal import Terminal
+from trt_triage.shapes import SHAPE_FLAGS, Profile, profile_from_flags
 
 
 class Format(str, Enum):
@@ -58,6 +59,23 @@ SaveReproOption = Annotated[
     Path | None,
     typer.Option("--save-repro", metavar="DIR", help="Write the reproducer and its control here."),
 ]
+ShapesOption = Annotated[
+    str | None, typer.Option("--shapes", metavar="SPEC", help="As in trtexec: input:1x3x224x224.")
+]
+MinShapesOption = Annotated[
+    str | None, typer.Option("--minShapes", metavar="SPEC", help="The profile's minimum.")
+]
+OptShapesOption = Annotated[
+    str | None, typer.Option("--optShapes", metavar="SPEC", help="The profile's optimum.")
+]
+MaxShapesOption = Annotated[
+    str | None, typer.Option("--maxShapes", metavar="SPEC", help="The profile's maximum.")
+]
+
+
+def profile(*specs: str | None) -> Profile:
+    """From the values of --shapes, --minShapes, --optShapes and --maxShapes, in that order."""
+    return profile_from_flags(dict(zip(SHAPE_FLAGS, specs, strict=True)))
 
 
 def new_app() -> typer.Typer:

@@ -1,16 +1,18 @@
 """Walks over ONNX protos.
 
-`check` and `reduce` stay on protos because importing onnx-ir takes longer than their whole run.
+`check` and `reduce` stay on protos: importing onnx-ir would be a large part of their run time.
 """
 
 import math
 from collections.abc import Iterable, Iterator
+from typing import Any
 
 from onnx import GraphProto, ModelProto, NodeProto, TensorProto, ValueInfoProto
+from onnx.helper import get_attribute_value
 
 
 def subgraphs(node: NodeProto) -> list[GraphProto]:
-    return [attribute.g for attribute in node.attribute if attribute.HasField("g")]
+    return [field.g for field in node.attribute if field.HasField("g")]
 
 
 def walk(nodes: Iterable[NodeProto]) -> Iterator[NodeProto]:
@@ -21,16 +23,36 @@ def walk(nodes: Iterable[NodeProto]) -> Iterator[NodeProto]:
             yield from walk(graph.node)
 
 
+def reads(node: NodeProto) -> list[str]:
+    """The tensors that a node needs, with those that its subgraphs take from outside."""
+    names = [name for name in node.input if name]
+    for graph in subgraphs(node):
+        own = {value.name for value in (*graph.input, *graph.initializer)}
+        own.update(name for inner in graph.node for name in inner.output)
+        used = [name for inner in graph.node for name in reads(inner)]
+        names += [name for name in (*used, *(o.name for o in graph.output)) if name not in own]
+    return names
+
+
+def label(node: NodeProto) -> str:
+    """Its name or, since names are optional, its first output's."""
+    return str(node.name or next(filter(None, node.output), node.op_type))
+
+
+def attribute(node: NodeProto, name: str, default: Any = None) -> Any:
+    return next((get_attribute_value(a) for a in node.attribute if a.name == name), default)
+
+
 def tensors(model: ModelProto) -> Iterator[TensorProto]:
     """Every initializer and tensor attribute, in subgraphs and functions too."""
     yield from model.graph.initializer
     for body in (model.graph, *model.functions):
         for node in walk(body.node):
-            for attribute in node.attribute:
-                if attribute.HasField("t"):
-                    yield attribute.t
-                elif attribute.HasField("g"):
-                    yield from attribute.g.initializer
+            for field in node.attribute:
+                if field.HasField("t"):
+                    yield field.t
+                elif field.HasField("g"):
+                    yield from field.g.initializer
 
 
 def element_count(tensor: TensorProto) -> int:

@@ -22,6 +22,11 @@ def plural(count: int, noun: str) -> str:
     return f"{count:,} {noun}{'s' * (count != 1)}"
 
 
+def error_id(diagnosis: Diagnosis) -> str:
+    """The pattern or, with none, what the user's model showed."""
+    return diagnosis.pattern or (diagnosis.in_model and diagnosis.in_model.kind) or "unknown"
+
+
 def environment_line(env: Environment) -> str:
     product = "TensorRT-RTX" if env.rtx else "TensorRT"
     if env.tensorrt:

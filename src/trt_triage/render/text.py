@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterator
 
 from trt_triage.render import phrases
+from trt_triage.render.in_model import in_model_text
 from trt_triage.render.terminal import Style, Terminal
 from trt_triage.report import Diagnosis, Evidence, Fix, Note, Report, Status
 
@@ -34,7 +35,7 @@ def stream_report(
 
 
 def _diagnosis(diagnosis: Diagnosis, report: Report, terminal: Terminal, first: bool) -> str:
-    label = terminal.paint(f"error[{diagnosis.pattern or 'unknown'}]", "bold", "red")
+    label = terminal.paint(f"error[{phrases.error_id(diagnosis)}]", "bold", "red")
     lines = [f"{label}: {terminal.paint(diagnosis.title, 'bold')}"]
     lines += [f"  {_evidence(e, terminal)}" for e in diagnosis.evidence[:EVIDENCE_LINES]]
     facts = [
@@ -46,7 +47,12 @@ def _diagnosis(diagnosis: Diagnosis, report: Report, terminal: Terminal, first: 
     context = ["; ".join(str(fact) for fact in facts if fact)]
     context += [phrases.environment_line(report.environment)] * first
     lines += [f"  {terminal.paint(line, 'dim')}" for line in context if line]
-    return "\n".join(lines) + "\n\n" + terminal.paragraph("Cause", diagnosis.cause)
+    return (
+        "\n".join(lines)
+        + "\n\n"
+        + terminal.paragraph("Cause", diagnosis.cause)
+        + in_model_text(diagnosis.in_model, terminal)
+    )
 
 
 def _evidence(evidence: Evidence, terminal: Terminal) -> str:

@@ -1,0 +1,38 @@
+"""trt-triage check MODEL."""
+
+import typer
+
+from trt_triage.cli import model_options, options
+from trt_triage.cli.options import Format
+from trt_triage.cli.output import show_report
+from trt_triage.confirm.engines import EngineChoice
+from trt_triage.match import checked_version
+from trt_triage.model.session import TIME_LIMIT
+
+app = options.new_app()
+
+
+@app.command()
+def check(
+    model: model_options.ModelArgument,
+    shapes: options.ShapesOption = None,
+    min_shapes: options.MinShapesOption = None,
+    opt_shapes: options.OptShapesOption = None,
+    max_shapes: options.MaxShapesOption = None,
+    format: options.FormatOption = Format.text,
+    trt_version: options.VersionOption = None,
+    python: options.PythonOption = None,
+    trtexec: options.TrtexecOption = None,
+    patterns: options.PatternsOption = None,
+    time_limit: model_options.TimeLimitOption = TIME_LIMIT,
+) -> None:
+    """Build a model, and list every blocker in it with its culprit, or the shapes that work."""
+    profile = options.profile(shapes, min_shapes, opt_shapes, max_shapes)
+    version = trt_version and checked_version(trt_version)
+    choice = EngineChoice(python, trtexec)
+    with model_options.started(model, profile, choice, version, patterns, time_limit) as session:
+        from trt_triage.model.checking import check_model
+
+        report = check_model(session, version)
+    show_report(report, format)
+    raise typer.Exit(int(report.outcome != "succeeded"))

@@ -1,0 +1,47 @@
+"""What the commands that take a model have in common."""
+
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from trt_triage.catalog import open_catalog
+from trt_triage.confirm.engines import EngineChoice, EngineUnavailable, open_engine
+from trt_triage.errors import InputError
+from trt_triage.model.session import Session, open_session
+from trt_triage.shapes import Profile
+
+ModelArgument = Annotated[Path, typer.Argument(metavar="MODEL", help="An ONNX file.")]
+OutputOption = Annotated[
+    Path, typer.Option("-o", "--output", metavar="OUT", help="The new file to write.")
+]
+TimeLimitOption = Annotated[
+    float,
+    typer.Option(
+        "--time-limit", metavar="SECONDS", min=1, help="For the first build, and for the search."
+    ),
+]
+
+
+@contextmanager
+def started(
+    model: Path,
+    profile: Profile,
+    choice: EngineChoice,
+    near: str | None,
+    patterns: Sequence[Path] | None,
+    time_limit: float,
+) -> Iterator[Session]:
+    """A session whose engine is at work on the model already. Import the heavy modules inside."""
+    try:
+        with (
+            open_engine(choice, near) as engine,
+            open_session(
+                model, profile, engine, open_catalog(patterns or ()), time_limit
+            ) as session,
+        ):
+            yield session
+    except EngineUnavailable as error:
+        raise InputError(f"no TensorRT could start: {error}") from error

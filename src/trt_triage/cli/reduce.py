@@ -1,0 +1,46 @@
+"""trt-triage reduce MODEL -o OUT."""
+
+from typing import Annotated
+
+import typer
+
+from trt_triage.cli import model_options, options
+from trt_triage.cli.options import Format
+from trt_triage.confirm.engines import EngineChoice
+from trt_triage.model.output import require_new
+from trt_triage.model.session import TIME_LIMIT
+from trt_triage.render.in_model import reduction_text
+
+app = options.new_app()
+
+
+@app.command()
+def reduce(
+    model: model_options.ModelArgument,
+    output: model_options.OutputOption,
+    shapes: options.ShapesOption = None,
+    min_shapes: options.MinShapesOption = None,
+    opt_shapes: options.OptShapesOption = None,
+    max_shapes: options.MaxShapesOption = None,
+    keep_weights: Annotated[
+        bool, typer.Option("--keep-weights", help="For a failure that hangs on their values.")
+    ] = False,
+    format: options.FormatOption = Format.text,
+    python: options.PythonOption = None,
+    trtexec: options.TrtexecOption = None,
+    patterns: options.PatternsOption = None,
+    time_limit: model_options.TimeLimitOption = TIME_LIMIT,
+) -> None:
+    """Cut the smallest model that fails the same way, with none of your weights in it."""
+    profile = options.profile(shapes, min_shapes, opt_shapes, max_shapes)
+    require_new(output)
+    choice = EngineChoice(python, trtexec)
+    with model_options.started(model, profile, choice, None, patterns, time_limit) as session:
+        from trt_triage.model.reduction import reduce_model
+
+        result = reduce_model(session, output, keep_weights)
+    if format is Format.json:
+        options.emit(result.model_dump_json(ensure_ascii=True) + "\n")
+    else:
+        options.emit(reduction_text(result, options.terminal()))
+    raise typer.Exit(int(result.output is None))

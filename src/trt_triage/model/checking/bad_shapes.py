@@ -1,0 +1,123 @@
+"""The diagnosis for a model that is fine, given shapes that are not."""
+
+import shlex
+from collections.abc import Iterator
+
+from trt_triage.confirm.engines import EngineInfo
+from trt_triage.model.checking.culprits import named
+from trt_triage.model.context import context_of
+from trt_triage.model.cutting import Cutter
+from trt_triage.model.graphs import label
+from trt_triage.model.locate import Site
+from trt_triage.model.net import reach
+from trt_triage.model.profiles import Axes, Correction, Limit
+from trt_triage.model.tracing import Conflict, Fact
+from trt_triage.report import Diagnosis, Fix, InModel
+from trt_triage.shapes import ShapeRange, format_shape, profile_flags, shapes_at
+
+_TABLE_RADIUS = 3
+
+
+def first_conflict(cutter: Cutter) -> tuple[str, Conflict] | None:
+    """The first of opt, min and max at which some node cannot take its shapes."""
+    for point in ("opt", "min", "max"):
+        if conflict := cutter.tracer.at(shapes_at(cutter.profile, point)).first_conflict():
+            return point, conflict
+    return None
+
+
+def describe_bad_shapes(
+    cutter: Cutter, correction: Correction, engine: EngineInfo, blamed: Site | None
+) -> Diagnosis:
+    """`cutter` has the profile as it was given, and `blamed` is the node that TensorRT named."""
+    axes = Axes(cutter.net, cutter.profile)
+    mistakes = list(axes.mistakes())
+    point, conflict = first_conflict(cutter) or ("", None)
+    site = Site(conflict.at, conflict.node) if conflict else blamed
+    sentences = ["The model is fine; the shapes that it was given are not.", *mistakes]
+    if mistakes:
+        title, site = "The shape flags do not fit the model's inputs", None
+    elif axes.missing and not correction.limits:
+        title, site = "A dynamic input has no shapes, so its sizes became 1", None
+        became = (f"{name} became {cutter.opt[name].shape_text}" for name in axes.missing)
+        sentences.append(
+            f"With no optimization profile, {' and '.join(became)}. Give --minShapes, "
+            "--optShapes and --maxShapes."
+        )
+    else:
+        title = f"The profile is out of the model's range: {'; '.join(_rules(correction.limits))}"
+        sentences += (f"{rule[0].upper()}{rule[1:]}." for rule in _rules(correction.limits))
+        if not all(limit.is_bound for limit in correction.limits):
+            sentences[0] = "The model works, but not at all the shapes that it was given."
+    if conflict and not mistakes:
+        where = Site(conflict.at, conflict.node)
+        at = _given(cutter, point) if cutter.profile else "At that size"
+        sentences.append(f"{at}, {named(where)} {conflict.problem}.")
+        sentences += _table_behind(cutter, conflict, correction.limits)
+        if blamed and blamed.node is not conflict.node:
+            sentences.append(f"{named(blamed)}, which TensorRT names, is innocent.")
+    in_model = context_of(cutter, site) if site else InModel(count=0)
+    in_model.kind, in_model.trtexec_args = "shapes", profile_flags(correction.profile)
+    return Diagnosis(
+        pattern=None,
+        title=title,
+        cause=" ".join(sentences),
+        node=site and label(site.node),
+        op=site and site.node.op_type,
+        fixes=[corrected_flags(correction, engine, guessed=bool(axes.missing))],
+        in_model=in_model,
+    )
+
+
+def corrected_flags(correction: Correction, engine: EngineInfo, guessed: bool) -> Fix:
+    attempt = correction.attempt
+    builds = attempt.conclusive and not attempt.failure
+    checks = [
+        f"The model builds with them on {engine}."
+        if builds
+        else "TensorRT could not check them, since the model does not build yet.",
+        f"ONNX Runtime runs it at {', '.join(correction.ran)}."
+        if correction.ran
+        else "ONNX Runtime could not check them.",
+        "Sizes that you did not give are typical ones that work: put in your own." * guessed,
+    ]
+    flags = profile_flags(correction.profile)
+    return Fix(
+        summary="Build with these shapes" if flags else "Build with no shape flags",
+        flags=shlex.join(flags),
+        applies=True,
+        verified=builds,
+        detail=" ".join(checks).strip(),
+    )
+
+
+def _rules(limits: list[Limit]) -> list[str]:
+    """One phrase for the axes that share a rule."""
+    axes_by_rule: dict[str, dict[str, None]] = {}
+    for limit in limits:
+        axes_by_rule.setdefault(limit.rule, {})[str(limit.axis)] = None
+    return [f"{' and '.join(axes)} {rule}" for rule, axes in axes_by_rule.items()]
+
+
+def _given(cutter: Cutter, point: str) -> str:
+    shapes: ShapeRange = next(iter(cutter.profile.values()))
+    return f"At {point} ({format_shape(getattr(shapes, point))})"
+
+
+def _table_behind(cutter: Cutter, conflict: Conflict, limits: list[Limit]) -> Iterator[str]:
+    """An upper limit that is the length of a constant nearby is a table running out."""
+    net = cutter.net
+    caps = {limit.size for limit in limits if limit.size < limit.asked}
+    for at in reach([conflict.at], net.parents, radius=_TABLE_RADIUS):
+        node = net.nodes[at]
+        table = net.constants.get(node.input[0]) if node.input else None
+        if (
+            node.op_type in ("Gather", "Slice")
+            and table
+            and (rows := caps.intersection(table.dims))
+        ):
+            yield (
+                f"The limit is the {max(rows)} entries of the table {node.input[0]} "
+                f"({Fact.of_tensor(table).shape_text}), which {label(node)} reads."
+            )
+            return

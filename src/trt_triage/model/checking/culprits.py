@@ -1,0 +1,186 @@
+"""From the node that fails back to the one at fault."""
+
+import re
+from collections.abc import Callable
+from typing import NamedTuple
+
+from onnx import TensorProto
+
+from trt_triage.model.checking.remains import WANTS_CONSTANT
+from trt_triage.model.context import is_squeeze
+from trt_triage.model.cutting import Cutter
+from trt_triage.model.graphs import declared_dims, label
+from trt_triage.model.locate import Site
+from trt_triage.model.net import Net, reach
+
+_HAS_CHANNELS = ("Conv", "ConvTranspose", "BatchNormalization", "InstanceNormalization")
+_ABOUT_CHANNELS = re.compile(r"channel|weights has count|count of \d+ weights|dynamic", re.I)
+_ABOUT_TYPES = re.compile(r"type|int8|int32|int64|double|bool", re.I)
+_ABOUT_UNKNOWN_SIZES = re.compile(r"dynamic|unknown|wildcard|data.dependent|shape tensor", re.I)
+_DATA_DEPENDENT = ("NonZero", "NonMaxSuppression", "Unique", "Compress")
+_RESTRICTED_TYPES = (
+    TensorProto.UINT8,
+    TensorProto.DOUBLE,
+    TensorProto.INT16,
+    TensorProto.UINT16,
+    TensorProto.UINT32,
+    TensorProto.UINT64,
+)
+_NEAR = 6
+
+
+class Explanation(NamedTuple):
+    text: str
+    culprit: Site | None = None
+    culprit_input: str | None = None
+    title: str | None = None
+
+
+Rule = Callable[[Cutter, Site, str], Explanation | None]
+
+
+def explain(cutter: Cutter, site: Site, message: str) -> Explanation | None:
+    """What the model shows about TensorRT's `message` on this node, if anything."""
+    return next(filter(None, (rule(cutter, site, message) for rule in _RULES)), None)
+
+
+def named(site: Site) -> str:
+    return f"{label(site.node)} ({site.node.op_type})"
+
+
+def _site(net: Net, at: int) -> Site:
+    return Site(at, net.nodes[at])
+
+
+def _shape_conflict(cutter: Cutter, site: Site, message: str) -> Explanation | None:
+    net = cutter.net
+    conflict = cutter.opt.first_conflict(reach([site.at], net.parents))
+    if conflict is None or not re.search(
+        r"shape|dimension|volume|count|channel|size", message, re.I
+    ):
+        return None
+    where = Site(conflict.at, conflict.node)
+    text = f"The shapes first go wrong at {named(where)}, which {conflict.problem}."
+    if conflict.node is site.node:
+        return Explanation(text)
+    return Explanation(f"{text} {label(site.node)} only inherits that.", where)
+
+
+def _wildcard_channels(cutter: Cutter, site: Site, message: str) -> Explanation | None:
+    net, trace, node = cutter.net, cutter.opt, site.node
+    if node.op_type not in _HAS_CHANNELS or not _ABOUT_CHANNELS.search(message):
+        return None
+    shape = trace[node.input[0]].shape or ()
+    name = node.input[0]
+    for _ in range(_NEAR):
+        if name in net.inputs and isinstance([*declared_dims(net.inputs[name]), 0, 0][1], str):
+            text = f"The input {name} has a dynamic channel axis, and {named(site)} needs it fixed."
+            return Explanation(text, culprit_input=name)
+        if name not in net.producer:
+            return None
+        source = _site(net, net.producer[name])
+        if source.node.op_type == "Reshape" and trace[source.node.input[-1]].values[1:2] == [-1]:
+            channels = shape[1] if len(shape) > 1 and shape[1] else "unknown"
+            return Explanation(
+                f"{named(site)} gets its channels from {named(source)}, a view or reshape with -1 "
+                "on the channel axis. With dynamic shapes TensorRT cannot work out that -1 when it "
+                "builds, and it needs a fixed channel count. The weights are fine: write the "
+                f"count that they are for ({channels} here) in place of the -1.",
+                source,
+                title=f"{node.op_type} gets a dynamic channel count from a Reshape with -1",
+            )
+        if source.node.op_type in ("Conv", "ConvTranspose") or not source.node.input:
+            return None
+        name = source.node.input[0]
+    return None
+
+
+def _conditional_squeeze(cutter: Cutter, site: Site, message: str) -> Explanation | None:
+    outer = _site(cutter.net, site.at)
+    if not is_squeeze(outer.node):
+        return None
+    return Explanation(
+        f"{named(outer)} is how PyTorch exports squeeze(dim) when it cannot tell that the "
+        "dimension is 1: one branch drops the axis and the other keeps it. TensorRT builds both, "
+        "and needs one rank. If the size is always 1, index the axis instead, as in x[:, :, 0]; if "
+        "it never is, remove the squeeze.",
+        title="squeeze(dim) was exported as an If whose branches differ in rank",
+    )
+
+
+def _restricted_type(cutter: Cutter, site: Site, message: str) -> Explanation | None:
+    net, trace = cutter.net, cutter.opt
+    name = next((n for n in site.node.input[:2] if trace[n].dtype in _RESTRICTED_TYPES), None)
+    if name is None or not _ABOUT_TYPES.search(message) or "uantize" in site.node.op_type:
+        return None
+    fact, at = trace[name], None
+    while name in net.producer:
+        at = net.producer[name]
+        name = next((n for n in net.reads[at] if trace[n].dtype == fact.dtype), "")
+    source = None if name or at is None else _site(net, at)
+    origin = (
+        named(source)
+        if source
+        else f"the {'network input' if name in net.inputs else 'constant'} `{name}`"
+    )
+    text = f"{named(site)} works on {fact.type_name} data, which comes from {origin}."
+    later = (_site(net, at) for at in reach([site.at], net.children, radius=_NEAR)[1:])
+    if cast := next((s for s in later if s.node.op_type == "Cast"), None):
+        text += f" It is converted only afterwards, by {named(cast)}: move that Cast first."
+    return Explanation(text, source, name if name in net.inputs else None)
+
+
+def _mixed_types(cutter: Cutter, site: Site, message: str) -> Explanation | None:
+    facts = {name: cutter.opt[name] for name in site.node.input if cutter.opt[name].dtype}
+    if len({fact.dtype for fact in facts.values()}) < 2 or not re.search(
+        r"same.*type|incompatible types", message
+    ):
+        return None
+    operands = ", ".join(f"{name} is {fact.type_name}" for name, fact in list(facts.items())[:4])
+    return Explanation(f"The operands of {named(site)} differ in type: {operands}.")
+
+
+def _computed_operand(cutter: Cutter, site: Site, message: str) -> Explanation | None:
+    net = cutter.net
+    name = next((n for n in site.node.input[1:] if n in net.producer or n in net.inputs), None)
+    if name is None or not WANTS_CONSTANT.search(message):
+        return None
+    lead = f"Input {list(site.node.input).index(name)} of {named(site)} is"
+    if name in net.inputs:
+        return Explanation(f"{lead} the network input {name}.", culprit_input=name)
+    source = _site(net, net.producer[name])
+    if net.is_constant(source.at):
+        basis = "from constants alone, so folding constants removes the problem"
+    elif cutter.opt[name].data is not None:
+        basis = "from input shapes, so folding constants helps only if those are fixed"
+    else:
+        basis = "from the data, so no constant folding can remove it"
+    return Explanation(f"{lead} computed by {named(source)} {basis}.", source)
+
+
+def _data_dependent_size(cutter: Cutter, site: Site, message: str) -> Explanation | None:
+    net = cutter.net
+    if not _ABOUT_UNKNOWN_SIZES.search(message):
+        return None
+
+    def unsure_parents(at: int) -> list[int]:
+        names = (n for n in net.reads[at] if n in net.producer and cutter.depends_on_data(n))
+        return [net.producer[name] for name in names]
+
+    before = (_site(net, at) for at in reach([site.at], unsure_parents)[1:])
+    source = next((s for s in before if s.node.op_type in _DATA_DEPENDENT), None)
+    return source and Explanation(
+        f"The sizes that reach {named(site)} depend on the data, because of {named(source)}.",
+        source,
+    )
+
+
+_RULES: tuple[Rule, ...] = (
+    _conditional_squeeze,
+    _shape_conflict,
+    _wildcard_channels,
+    _restricted_type,
+    _mixed_types,
+    _computed_operand,
+    _data_dependent_size,
+)

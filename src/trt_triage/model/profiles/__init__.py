@@ -1,0 +1,96 @@
+"""Correcting an optimization profile, when the model is fine and the shapes are not."""
+
+import time
+from collections.abc import Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+from functools import cache, partial
+
+from trt_triage.catalog import Catalog
+from trt_triage.confirm.engines import Engine
+from trt_triage.model.attempts import Attempt, OutOfTime, build
+from trt_triage.model.flatten import without_functions
+from trt_triage.model.net import Net
+from trt_triage.model.profiles.axes import Axes, Point
+from trt_triage.model.profiles.judges import Judges, blames_shapes
+from trt_triage.model.profiles.limits import Limit, limits
+from trt_triage.model.profiles.search import Judge, Refusal, nearest_points
+from trt_triage.model.source import Source
+from trt_triage.model.tracing import Tracer
+from trt_triage.shapes import Profile, ShapeRange
+
+__all__ = ["Axes", "Correction", "Limit", "blames_shapes", "correct_profile"]
+
+SEARCH_TIME = 60.0
+
+
+@dataclass(frozen=True)
+class Correction:
+    profile: Profile
+    limits: list[Limit]
+    """What made each size change."""
+    attempt: Attempt
+    """TensorRT's build with it, which may still fail for another reason."""
+    ran: list[str]
+    """Those of min, opt and max at which ONNX Runtime ran the model."""
+    refused: bool
+    """ONNX Runtime fails at the shapes that were given, and so bears the correction out."""
+
+
+def correct_profile(
+    source: Source, profile: Profile, engine: Engine, catalog: Catalog | None = None
+) -> Correction | None:
+    """The working profile nearest to this one. None if this one works, or none was found.
+
+    Shape inference does the search. ONNX Runtime and TensorRT check its answer, and whichever
+    of them disagrees joins the next search.
+    """
+    net = Net(without_functions(source.proto))
+    axes = Axes(net, profile)
+    attempt_with = partial(build, engine, source.path, catalog=catalog)
+    judges = Judges(source, Tracer(net), axes, attempt_with)
+    runtime = cache(judges.runtime)
+    panel: list[Judge] = [cache(judges.inference)]
+    if (points := _search(axes, panel)) is None:
+        return None
+    if any(map(runtime, points)) and (agreed := _search(axes, [*panel, runtime])):
+        points, panel = agreed, [*panel, runtime]
+    if _as_given(axes, points):
+        attempt = attempt_with(profile)
+        if not blames_shapes(attempt):
+            return None
+    else:
+        attempt = attempt_with(axes.profile(points))
+    if blames_shapes(attempt):
+        points = _search(axes, [panel[0], cache(judges.tensorrt), *panel[1:]])
+        if points is None or _as_given(axes, points):
+            return None
+        panel = []  # Too slow to ask what kind of limit it is.
+        attempt = attempt_with(axes.profile(points))
+    named = zip(ShapeRange._fields, points, strict=True)
+    ran = [name for name, point in named if not runtime(point) and point in judges.ran]
+    found = list(limits(axes, points, _unanimous(panel, float("inf")) if panel else None))
+    refused = bool(ran) and any(map(runtime, axes.wanted))
+    return Correction(axes.profile(points), found, attempt, ran, refused)
+
+
+def _as_given(axes: Axes, points: list[Point]) -> bool:
+    return points == axes.wanted and not axes.missing and not any(axes.mistakes())
+
+
+def _search(axes: Axes, panel: Sequence[Judge]) -> list[Point] | None:
+    with suppress(OutOfTime):
+        return nearest_points(axes.axes, axes.wanted, _unanimous(panel, SEARCH_TIME))
+    return None
+
+
+def _unanimous(panel: Sequence[Judge], time_limit: float) -> Judge:
+    deadline = time.monotonic() + time_limit
+
+    def judge(point: Point) -> Refusal | None:
+        if time.monotonic() > deadline:
+            raise OutOfTime
+        verdicts = (member(point) for member in panel)
+        return next((verdict for verdict in verdicts if verdict is not None), None)
+
+    return judge

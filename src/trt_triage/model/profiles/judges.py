@@ -1,0 +1,63 @@
+"""Three opinions on whether a model works at some sizes, from the fastest to the slowest."""
+
+import re
+from collections.abc import Callable
+from functools import cached_property
+
+from trt_triage.model.attempts import Attempt
+from trt_triage.model.profiles.axes import Axes, Point
+from trt_triage.model.profiles.search import Refusal
+from trt_triage.model.reference import Reference, ReferenceFailure
+from trt_triage.model.source import Source
+from trt_triage.model.tracing import Tracer
+from trt_triage.shapes import Profile
+
+LARGEST_RUN = 1 << 27
+"""ONNX Runtime is not run where one tensor has more elements than this."""
+
+_ABOUT_SHAPES = re.compile(r"violate shape constraints|not self-consistent|volume exceeds")
+
+
+def blames_shapes(attempt: Attempt) -> bool:
+    """Whether TensorRT failed at one point of the profile, rather than on the model as such."""
+    return bool(_ABOUT_SHAPES.search(attempt.message))
+
+
+class Judges:
+    def __init__(
+        self, source: Source, tracer: Tracer, axes: Axes, build: Callable[[Profile], Attempt]
+    ) -> None:
+        self._source, self._tracer, self._axes, self._build = source, tracer, axes, build
+        self.ran: set[Point] = set()
+        """The points at which ONNX Runtime has run the model."""
+
+    def inference(self, point: Point) -> Refusal | None:
+        conflict = self._tracer.at(self._axes.shapes(point)).first_conflict()
+        return conflict and Refusal(conflict.at, _sizes_in(conflict.problem))
+
+    def runtime(self, point: Point) -> Refusal | None:
+        shapes = self._axes.shapes(point)
+        too_large = self._tracer.at(shapes).largest_tensor() > LARGEST_RUN
+        if point in self.ran or too_large or not self._reference:
+            return None
+        try:
+            self._reference.run_at(shapes)
+        except ReferenceFailure:
+            return Refusal()
+        self.ran.add(point)
+        return None
+
+    def tensorrt(self, point: Point) -> Refusal | None:
+        attempt = self._build(self._axes.profile([point] * 3))
+        return Refusal() if blames_shapes(attempt) else None
+
+    @cached_property
+    def _reference(self) -> Reference | None:
+        try:
+            return Reference(self._source)
+        except ReferenceFailure:
+            return None
+
+
+def _sizes_in(problem: str) -> tuple[int, ...]:
+    return tuple(size for size in map(int, re.findall(r"\d+", problem)) if 0 < size <= 1 << 16)

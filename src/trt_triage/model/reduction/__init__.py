@@ -1,0 +1,139 @@
+"""`reduce`: the smallest model that fails the same way, fit to attach to a public issue."""
+
+from contextlib import suppress
+from pathlib import Path
+
+from trt_triage.model import weights
+from trt_triage.model.attempts import Attempt, OutOfTime, build
+from trt_triage.model.context import context_of
+from trt_triage.model.cutting import Cutter, Piece
+from trt_triage.model.flatten import can_hoist, hoisted, without_functions
+from trt_triage.model.graphs import walk
+from trt_triage.model.isolation import Isolator
+from trt_triage.model.locate import Site, locate
+from trt_triage.model.net import Net
+from trt_triage.model.output import new_files
+from trt_triage.model.reduction.shrinking import anonymous, lighter, personal_constants, tidied
+from trt_triage.model.rig import Rig
+from trt_triage.model.session import Session
+from trt_triage.model.source import Source, read_source
+from trt_triage.report import Reduction
+from trt_triage.shapes import profile_flags
+
+
+def reduce_model(session: Session, output: Path, keep_weights: bool = False) -> Reduction:
+    """Write `output` only if a fresh process fails on it as the first did on the model."""
+    source = read_source(session.path)
+    whole = Cutter(Net(without_functions(source.proto)), session.profile)
+    target = Attempt(session.first_run.result(), session.catalog)
+    result = Reduction(
+        source=str(session.path),
+        engine=str(session.engine.info),
+        original_nodes=len(list(walk(whole.net.model.graph.node))),
+        error=target.message or None,
+        pattern=target.failure.id if target.failure else None,
+    )
+    if not target.conclusive:
+        result.detail = f"The build gave no verdict: {target.run.detail}."
+    elif not target.failure:
+        result.detail = "The model builds with these shapes, so there is no failure to keep."
+    else:
+        _Reducer(session, source, target, keep_weights).run(whole, output, result)
+    return result
+
+
+class _Reducer:
+    def __init__(self, session: Session, source: Source, target: Attempt, keep: bool) -> None:
+        self._session, self._source, self._target = session, source, target
+        self._rig = Rig(session, source, keep)
+        self._piece: Piece | None = None
+
+    def run(self, whole: Cutter, output: Path, result: Reduction) -> None:
+        with suppress(OutOfTime):
+            self._isolate(whole)
+            self._polish()
+            result.minimal = True
+        result.builds = self._rig.builds
+        if self._piece is None:
+            result.detail = self._why_not(timed_out=not result.minimal)
+            result.minimal = False
+            return
+        model = self._rig.self_contained(self._piece.model)
+        weights.strip_notes(model)
+        data = model.SerializeToString()
+        attempt = self._recheck(data, self._piece)
+        if not attempt.fails_like(self._target):
+            result.detail = "The reduced model did not fail the same way in a fresh process."
+            return
+        with new_files(output):
+            output.write_bytes(data)
+        nodes = list(walk(model.graph.node))
+        result.output, result.size, result.error = str(output), len(data), attempt.message
+        result.nodes, result.operators = len(nodes), [node.op_type for node in nodes]
+        result.trtexec_args = profile_flags(self._piece.profile)
+        result.has_weights = self._rig.keep_weights
+        result.kept_constants = len(personal_constants(model))
+        if site := self._site(whole.net, self._piece):
+            result.in_model = context_of(whole, site)
+
+    def _isolate(self, cutter: Cutter) -> None:
+        isolator = Isolator(self._rig, cutter, self._target)
+        try:
+            isolator.isolate()
+        finally:
+            if isolator.best:
+                self._keep_if_smaller(cutter.cut(isolator.best))
+        if not isolator.best:
+            return
+        # What fails inside an If or a Loop often fails outside it too.
+        piece = cutter.cut(isolator.best)
+        inner = Cutter(Net(piece.model), piece.profile)
+        if places := [at for at, node in enumerate(inner.net.nodes) if can_hoist(node)]:
+            flat = Cutter(Net(hoisted(inner.net, places, inner.opt)), piece.profile)
+            sound = inner.opt.first_conflict() or not flat.opt.first_conflict()
+            if sound and self._fails(flat.cut(range(len(flat.net.nodes)))):
+                self._isolate(flat)
+
+    def _keep_if_smaller(self, piece: Piece) -> None:
+        pieces = filter(None, (piece, self._piece))
+        self._piece = min(pieces, key=lambda p: len(list(walk(p.model.graph.node))))
+
+    def _polish(self) -> None:
+        if self._piece is None:
+            return
+        tidy = tidied(self._piece)
+        if len(tidy.model.graph.node) < len(self._piece.model.graph.node) and self._fails(tidy):
+            self._piece = tidy
+        if self._rig.keep_weights:
+            return
+        for piece in lighter(self._piece, self._fails, self._source.folder):
+            self._piece = piece
+        for piece in anonymous(self._piece, self._fails):
+            self._piece = piece
+
+    def _fails(self, piece: Piece) -> bool:
+        return self._rig.build(piece, self._target.stage).fails_like(self._target)
+
+    def _recheck(self, data: bytes, piece: Piece) -> Attempt:
+        session = self._session
+        session.progress("rechecking in a fresh process")
+        path = session.scratch / "reproducer.onnx"
+        path.write_bytes(data)
+        session.engine.close()
+        return build(session.engine, path, piece.profile, session.catalog)
+
+    def _site(self, net: Net, piece: Piece) -> Site | None:
+        """The failing node in the user's model: the one that the log names, or else the last."""
+        if self._target.failure and (site := locate(net, self._target.failure)):
+            return site
+        at = net.producer.get(piece.model.graph.node[-1].output[0])
+        return None if at is None else Site(at, net.nodes[at])
+
+    def _why_not(self, timed_out: bool) -> str:
+        if timed_out:
+            return "No smaller model had failed the same way when --time-limit ran out."
+        hint = "" if self._rig.keep_weights else " or on its weights (try --keep-weights)"
+        return (
+            "No part of the model fails that way by itself. The failure hangs on the shape flags, "
+            f"on the file as a whole{hint}; see `trt-triage check`."
+        )

@@ -1,0 +1,57 @@
+"""Builds the pieces of one model on an engine, with stand-ins for its weights."""
+
+import time
+from pathlib import Path
+
+from onnx import ModelProto
+from onnx.external_data_helper import uses_external_data
+
+from trt_triage.confirm.engines import Job, Stage
+from trt_triage.model import weights
+from trt_triage.model.attempts import Attempt, OutOfTime
+from trt_triage.model.cutting import Piece
+from trt_triage.model.graphs import tensors
+from trt_triage.model.session import Session
+from trt_triage.model.source import Source, inline
+from trt_triage.model.wire import INLINE_BYTES
+
+
+class Rig:
+    def __init__(self, session: Session, source: Source, keep_weights: bool = False) -> None:
+        self.session, self.source, self.keep_weights = session, source, keep_weights
+        self.builds = 0
+        self._deadline = time.monotonic() + session.time_limit
+
+    def build(self, piece: Piece, stage: Stage = "build", real: bool = False) -> Attempt:
+        """`real` asks for the true weights, which are then copied: keep such pieces small."""
+        left = self._deadline - time.monotonic()
+        if left <= 0:
+            raise OutOfTime
+        self.builds += 1
+        session = self.session
+        session.progress(f"trial {self.builds}: building {len(piece.model.graph.node)} nodes")
+        path = session.scratch / "piece.onnx"
+        path.write_bytes(self._filled(piece.model, session.scratch, real).SerializeToString())
+        run = session.engine.run(Job(path, piece.profile, stage, time_limit=left))
+        if run.status == "timeout":
+            raise OutOfTime
+        return Attempt(run, session.catalog)
+
+    def self_contained(self, model: ModelProto) -> ModelProto:
+        """The model as `build` gives it to the engine, but in one file."""
+        return self._filled(model, None)
+
+    def _filled(self, original: ModelProto, scratch: Path | None, real: bool = False) -> ModelProto:
+        model = ModelProto()
+        model.CopyFrom(original)
+        for place, tensor in enumerate(tensors(model)):
+            if real or self.keep_weights:
+                if uses_external_data(tensor):
+                    inline(tensor, self.source.folder)
+            elif weights.is_weight(tensor):
+                filler = weights.filler_for(tensor, self.source.folder)
+                if scratch and weights.byte_size(tensor) > INLINE_BYTES:
+                    weights.fill_from_file(tensor, place, filler, scratch)
+                else:
+                    weights.fill(tensor, filler)
+        return model

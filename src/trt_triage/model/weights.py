@@ -1,0 +1,95 @@
+"""Stand-ins for the user's weights, and the removal of all else that is private."""
+
+import math
+from pathlib import Path
+
+from onnx import ModelProto, TensorProto, helper
+from onnx.external_data_helper import uses_external_data
+
+from trt_triage.model.graphs import element_count, subgraphs, tensors, walk
+from trt_triage.model.tracing.facts import VALUE_LIMIT
+from trt_triage.model.wire import INLINE_BYTES, point_at
+
+FILLER = 0x3C
+"""Repeated, this byte is a small positive number in every float type, as scales have to be."""
+SMALL = 8
+"""Up to this many numbers may be scales, bounds or a zero point, on which a failure can hang."""
+
+_INDEX_TYPES = (TensorProto.INT32, TensorProto.INT64, TensorProto.BOOL)
+_NARROW_BITS = {"INT4": 4, "UINT4": 4, "FLOAT4E2M1": 4, "INT2": 2, "UINT2": 2}
+_CHUNK, _STAGGER = 1 << 20, 64
+
+
+def is_weight(tensor: TensorProto) -> bool:
+    limit = VALUE_LIMIT if tensor.data_type in _INDEX_TYPES else SMALL
+    return element_count(tensor) > limit
+
+
+def may_be_learned(tensor: TensorProto) -> bool:
+    """Small, but not a shape or an index, so it could be a bias."""
+    return not is_weight(tensor) and tensor.data_type not in _INDEX_TYPES
+
+
+def byte_size(tensor: TensorProto) -> int:
+    kind = tensor.data_type
+    if kind not in helper.get_all_tensor_dtypes():
+        return 0
+    bits = _NARROW_BITS.get(TensorProto.DataType.Name(kind))
+    bits = bits or helper.tensor_dtype_to_np_dtype(kind).itemsize * 8
+    return math.ceil(element_count(tensor) * bits / 8)
+
+
+def weight_bytes(model: ModelProto) -> int:
+    return sum(map(byte_size, tensors(model)))
+
+
+def filler_for(tensor: TensorProto, folder: Path) -> int:
+    """Zero for indices, and for a tensor of zeros: a zero point must stay one."""
+    if tensor.data_type in _INDEX_TYPES:
+        return 0
+    if uses_external_data(tensor):
+        location, offset, _ = (entry.value for entry in tensor.external_data)
+        with (folder / location).open("rb") as file:
+            file.seek(int(offset))
+            return FILLER * any(file.read(INLINE_BYTES))
+    return FILLER * any(
+        map(any, (tensor.raw_data, tensor.int32_data, tensor.float_data, tensor.double_data))
+    )
+
+
+def fill(tensor: TensorProto, filler: int) -> None:
+    """Replace the values, in the model itself."""
+    _clear(tensor)
+    if tensor.data_type == TensorProto.STRING:
+        tensor.string_data.extend([b""] * element_count(tensor))
+    else:
+        tensor.raw_data = bytes([filler]) * byte_size(tensor)
+
+
+def fill_from_file(tensor: TensorProto, place: int, filler: int, folder: Path) -> None:
+    """Replace the values by those of a file that all large tensors share."""
+    # They overlap, but TensorRT tells weights apart by their addresses.
+    offset, size, path = place * _STAGGER, byte_size(tensor), folder / f"{filler}.bin"
+    with path.open("ab") as file:
+        while file.tell() < offset + size:
+            file.write(bytes([filler]) * _CHUNK)
+    _clear(tensor)
+    point_at(tensor, path.name, offset, size)
+
+
+def _clear(tensor: TensorProto) -> None:
+    tensor.CopyFrom(TensorProto(name=tensor.name, data_type=tensor.data_type, dims=tensor.dims))
+
+
+def strip_notes(model: ModelProto) -> None:
+    """Remove doc strings and metadata, which hold source paths and stack traces."""
+    nodes = [node for body in (model.graph, *model.functions) for node in walk(body.node)]
+    graphs = [model.graph, *(graph for node in nodes for graph in subgraphs(node))]
+    values = [value for graph in graphs for value in (*graph.input, *graph.output)]
+    for body in (*graphs, *model.functions):
+        body.ClearField("value_info")
+    for item in (model, *model.functions, *graphs, *nodes, *values, *tensors(model)):
+        item.ClearField("doc_string")
+        item.ClearField("metadata_props")
+    for field in (field for node in nodes for field in node.attribute):
+        field.ClearField("doc_string")

@@ -1,0 +1,96 @@
+"""What a model adds to a report, and the result of `reduce`, as text."""
+
+import shlex
+
+from trt_triage.render import phrases
+from trt_triage.render.terminal import Terminal
+from trt_triage.report import InModel, Origin, Reduction
+
+NAMES_SHOWN = 5
+
+
+def origin_line(origin: Origin) -> str:
+    place = origin.file and f"{origin.file}:{origin.line}"
+    return ", ".join(filter(None, (origin.module and f"module {origin.module}", place)))
+
+
+def source_line(in_model: InModel) -> str:
+    idiom = in_model.idiom and f"exported from {in_model.idiom}"
+    origin = origin_line(in_model.origin) if in_model.origin else None
+    return "; ".join(filter(None, (origin, idiom)))
+
+
+def nodes_line(in_model: InModel) -> str:
+    """Empty for a single node, which the diagnosis names already."""
+    names, more = in_model.nodes[:NAMES_SHOWN], in_model.count - NAMES_SHOWN
+    return (", ".join(names) + f" and {more} more" * (more > 0)) * (in_model.count > 1)
+
+
+def in_model_text(in_model: InModel | None, terminal: Terminal) -> str:
+    if in_model is None:
+        return ""
+    lines = {"Nodes": nodes_line(in_model), "Source": source_line(in_model)}
+    parts = [terminal.paragraph(label, text) for label, text in lines.items() if text]
+    if in_model.origin and in_model.origin.code:
+        parts.append(terminal.code(in_model.origin.code))
+    near = in_model.neighbourhood
+    if len(near) > 1:
+        parts.append(terminal.paragraph("Graph", "The nodes around it, with their outputs:"))
+    op_width, width = (
+        max(map(len, texts), default=0)
+        for texts in ([n.op for n in near], [n.output for n in near])
+    )
+    for node in near if len(near) > 1 else ():
+        line = f"{node.op:<{op_width}}  {node.output:<{width}}  {node.name}"
+        role = {"failing": "fails", "culprit": "culprit", None: ""}[node.role]
+        parts.append(
+            terminal.code(f"{line}  <- {role}", "", "red")
+            if role
+            else terminal.code(line, "", "dim")
+        )
+    return "".join(parts)
+
+
+def reduction_summary(result: Reduction) -> str:
+    return (
+        f"{phrases.plural(result.nodes, 'node')} of {result.original_nodes:,}, "
+        f"{phrases.plural(result.size, 'byte')}"
+    )
+
+
+def reduction_contents(result: Reduction) -> str:
+    if result.has_weights:
+        return "It holds your weights, as you asked, and your names for nodes and tensors."
+    kept = phrases.plural(result.kept_constants, "small constant")
+    return (
+        "It holds none of your weights, doc strings or metadata; names of nodes and tensors stay"
+        + f", as do {kept} that the failure needs" * bool(result.kept_constants)
+        + "."
+        + " Time ran out, so a smaller model may exist." * (not result.minimal)
+    )
+
+
+def reduction_command(result: Reduction) -> str:
+    return shlex.join(["trtexec", f"--onnx={result.output}", *result.trtexec_args])
+
+
+def reduction_text(result: Reduction, terminal: Terminal) -> str:
+    error = terminal.paragraph("Error", phrases.core_message(result.error)) if result.error else ""
+    if result.output is None:
+        head = terminal.paint("Nothing was written.", "bold", "yellow")
+        return f"{head}\n\n{terminal.paragraph('Why', result.detail)}{error}"
+    head = terminal.paint(f"Wrote {result.output}: {reduction_summary(result)}", "bold", "green")
+    verdict = f"It fails the same way on {result.engine}, in a fresh process:"
+    return "".join(
+        (
+            f"{head}\n\n",
+            error,
+            terminal.paragraph("Confirmed", verdict, "green"),
+            terminal.code(reduction_command(result)),
+            terminal.paragraph(
+                "Holds",
+                f"{', '.join(dict.fromkeys(result.operators))}. {reduction_contents(result)}",
+            ),
+            in_model_text(result.in_model, terminal),
+        )
+    )
