@@ -1,0 +1,77 @@
+"""What the runtime patterns work out from a log's numbers, and the snippets that they offer."""
+
+import json
+
+import pytest
+
+from trt_triage import triage
+
+PLAN = b"ftrt" + bytes(20) + bytes([10, 3, 0, 26]) + b"kernels"
+
+
+def first(log):
+    return triage(log, confirm=False).diagnoses[0]
+
+
+def tag_error(data):
+    return (
+        "[E] [TRT] Serialization assertion header.magicTag == kEXPECTED_MAGIC_TAG failed."
+        "Trying to load an engine created with incompatible serialization version "
+        f"({int.from_bytes(data[:4], 'little')} != 1953657958)."
+    )
+
+
+@pytest.mark.parametrize(
+    ("data", "words"),
+    [
+        (b"\x08\x08\x12\x07pytorch", "an ONNX model"),
+        (b"PK\x03\x04", "a ZIP archive"),
+        (b"version https://git-lfs", "a Git LFS pointer"),
+        (b"vtrt", "TensorRT-RTX"),
+        ((1800).to_bytes(4, "little"), "1800 bytes of metadata"),  # Starts with 8, like ONNX.
+        (b"<!DOCTYPE html>", "The file is not an engine"),
+    ],
+)
+def test_the_tag_in_the_message_tells_what_the_file_is(data, words):
+    assert words in first(tag_error(data)).title
+
+
+def test_the_offered_code_cuts_the_metadata_off(tmp_path, monkeypatch):
+    metadata = json.dumps({"names": ["cat", "dog"]}).encode()
+    exported = len(metadata).to_bytes(4, "little") + metadata + PLAN
+    (tmp_path / "model.engine").write_bytes(exported)
+    monkeypatch.chdir(tmp_path)
+    exec(first(tag_error(exported)).fixes[0].code, {})
+    assert (tmp_path / "bare.engine").read_bytes() == PLAN
+
+
+@pytest.mark.parametrize(
+    ("ours", "theirs", "title"),
+    [
+        (213, 232, "The engine was built by TensorRT 8.5, and 8.4 is loading it"),
+        (240, 239, "The engine was built by another TensorRT than the one loading it"),
+        (0, 43, "The engine was built by another TensorRT than the one loading it"),
+    ],
+)
+def test_format_tags_name_releases_only_where_they_tell_them_apart(ours, theirs, title):
+    log = (
+        "[E] [TRT] Version tag does not match. "
+        f"Note: Current Version: {ours}, Serialized Engine Version: {theirs}"
+    )
+    assert first(log).title == title
+
+
+def test_the_new_profile_covers_the_old_range_and_the_refused_shape():
+    log = (
+        "[E] [TRT] Set dimension [1,3,16,96] for tensor image does not satisfy any optimization "
+        "profiles. Valid range for profile 0: [1,3,32,32]..[4,3,64,64]."
+    )
+    assert first(log).fixes[0].flags == (
+        "--minShapes=image:1x3x16x32 --optShapes=image:1x3x16x96 --maxShapes=image:4x3x64x96"
+    )
+
+
+@pytest.mark.parametrize(("loaded", "harmless"), [("8.1.1", True), ("7.6.5", False)])
+def test_another_cudnn_is_harmless_within_its_major_version(loaded, harmless):
+    log = f"[W] [TRT] TensorRT was linked against cuDNN 8.2.1 but loaded cuDNN {loaded}"
+    assert [note.harmless for note in triage(log, confirm=False).notes] == [harmless]
