@@ -18,6 +18,7 @@ GIVEN = {
     "gemm-rank": f"{IMAGE}; weight, bias = torch.randn(5, 6), torch.randn(5)",
     "gridsample-5d": "x = torch.randn(2, 3, 4, 5, 6); grid = torch.rand(2, 3, 2, 4, 3) * 2.4 - 1.2",
     "lp-order-unsupported": "x = torch.rand(2, 4, 6, 6); p, k = 3, 2",
+    "matmul-vector-operand": "v, matrices = torch.randn(4), torch.randn(3, 4, 5)",
     "maxpool-indices": IMAGE,
     "mod-needs-fmod": f"{IMAGE}; d = -0.7",
     "normalization-rank": "x = torch.randn(2, 4); mean, var, weight, bias = torch.rand(4, 4)",

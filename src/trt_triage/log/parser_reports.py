@@ -20,8 +20,10 @@ _ONE_LINE = re.compile(
 )
 _INVALID_NODE = re.compile(r"Invalid Node - ([^\s\[]+)")
 _OPERATOR_FUNCTION = re.compile(
-    r"(?:import|check)(?!Model|Input|FallbackPlugin|Local|Function|Spatial)([A-Z]\w*)"
+    r"(?:import|check)(?!Model|Input|FallbackPlugin|Local|Function|Spatial|NotInvalid)([A-Z]\w*)"
 )
+_PLUGIN_LOOKUP = re.compile(r"(?:registered for op|using pluginName): (\w+)")
+_CONTROL_FLOW = ("If", "Loop", "Scan")
 _DUMP_FIELD = re.compile(r'\b(input|output|name|op_type): "([^"]*)"')
 _DUMP_ATTRIBUTE = re.compile(r'attribute \{[^{}"]{0,80}name: "(\w+)"([^{}]*)\}')
 _DUMP_VALUE = re.compile(r'\b(ints|floats|i|f): (-?\d{1,19}(?:\.\d+)?(?:e[+-]?\d\d?)?)|\bs: "(.*)"')
@@ -50,7 +52,8 @@ class ParserReport:
 
 def read_parser_reports(messages: Sequence[Message]) -> list[ParserReport]:
     reports: list[ParserReport] = []
-    position = 0
+    looked_up: list[str] = []
+    position = read = 0
     while position < len(messages):
         report = _read_report(messages, position)
         if report is None:
@@ -60,11 +63,27 @@ def read_parser_reports(messages: Sequence[Message]) -> list[ParserReport]:
         _read_lead_in(report, messages, floor)
         if reports:
             _copy_if_same_node(reports[-1], report)
-        if not report.op and (function := _OPERATOR_FUNCTION.fullmatch(report.function or "")):
-            report.op = function[1]
+        looked_up += _PLUGIN_LOOKUP.findall(" ".join(m.text for m in messages[read:position]))
+        read = position
+        _settle_operator(report, messages[position].text, looked_up)
         reports.append(report)
         position = report.end
     return reports
+
+
+def _settle_operator(report: ParserReport, opening: str, looked_up: Sequence[str]) -> None:
+    """For a node in a subgraph, the header names some node of the outer graph instead."""
+    function, named = report.function or "", report.op
+    own = _OPERATOR_FUNCTION.fullmatch(function)
+    if named and _ONE_LINE.search(opening):
+        return
+    if own and (not named or named in _CONTROL_FLOW or function.startswith("check")):
+        report.op = own[1]
+    elif "FallbackPlugin" in function and named and named not in looked_up:
+        if looked_up or named in _CONTROL_FLOW:
+            report.op = looked_up[0] if len(set(looked_up)) == 1 else None
+    if named and report.op != named:
+        report.name, report.attributes = None, {}
 
 
 def _read_report(messages: Sequence[Message], start: int) -> ParserReport | None:

@@ -113,7 +113,8 @@ class Ranking:
         if len(layers) > 1 or not hit.pattern.is_failure:
             finding.repeats += self._messages[hit.position].repeats
         if len(layers) <= 1:
-            finding.report = finding.report or self._own_report(hit)
+            if finding.report is None or finding.report.op is None:
+                finding.report = self._own_report(hit) or finding.report
             self._absorb(finding, hit)
 
     def _absorb(self, finding: Finding, hit: Hit) -> None:
