@@ -75,3 +75,17 @@ def test_the_new_profile_covers_the_old_range_and_the_refused_shape():
 def test_another_cudnn_is_harmless_within_its_major_version(loaded, harmless):
     log = f"[W] [TRT] TensorRT was linked against cuDNN 8.2.1 but loaded cuDNN {loaded}"
     assert [note.harmless for note in triage(log, confirm=False).notes] == [harmless]
+
+
+def test_a_stale_engine_that_the_program_rebuilds_is_only_a_note():
+    stale = (
+        "ERROR: [TRT]: 6: The engine plan file is generated on an incompatible device\n"
+        "ERROR: [TRT]: 4: Error Code 4: Internal Error (Engine deserialization failed.)\n"
+    )
+    rebuilt = "INFO: serialize cuda engine to file: model.engine successfully\n"
+    report = triage(stale + rebuilt, confirm=False)
+    assert report.outcome == "succeeded"
+    assert [note.pattern for note in report.notes] == ["plan-built-for-other-gpu"]
+    assert first(rebuilt + stale).pattern == "plan-built-for-other-gpu"
+    fault = "ERROR: [TRT]: 1: Error Code 1: Cuda Runtime (an illegal memory access was encountered)"
+    assert first(stale + rebuilt + fault).pattern == "cuda-illegal-memory-access"

@@ -127,6 +127,9 @@ class Pattern(Table):
     op: str | None = Field(default=None, description="The operator to blame, when always the same.")
     versions: VersionRange = Field(default="", description="Releases that fail so, where known.")
     explains: list[str] = Field(default=[], description="Patterns that are its consequences.")
+    cured_by_rebuild: bool = Field(
+        default=False, description="Only a note when the log goes on to report a new engine."
+    )
     last_resort: bool = Field(
         default=False,
         description="A symptom that yields to any earlier error, not only TensorRT's.",

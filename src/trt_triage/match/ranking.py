@@ -30,6 +30,9 @@ class Ranking:
         for hit in self._hits:
             if hit.pattern.role == "cause" and (report := self._report_around(hit.position)):
                 self._causes_in.setdefault(report.start, set()).add(hit.id)
+        stale = [hit for hit in self._hits if hit.pattern.cured_by_rebuild]
+        success = self._last(reports_success) if stale else -1
+        self._rebuilt_at = success if stale and stale[0].position < success else -1
         self._rank()
 
     def _rank(self) -> None:
@@ -43,6 +46,8 @@ class Ranking:
         for position, root in sorted(events, key=lambda event: event[0]):
             if root is None:
                 self._add_unknown(position)
+            elif root.pattern.cured_by_rebuild and position < self._rebuilt_at:
+                self._merge_or_add(self.warnings, root)
             elif not self._is_consequence(root):
                 self._merge_or_add(self.failures, root)
             elif self.failures and root.id == self.failures[-1].id:
@@ -168,6 +173,7 @@ class Ranking:
         run = self._scan.run
         closing = [hit for hit in self._hits if hit.pattern.role == "follow-on"]
         closing = [hit for hit in closing if hit.id not in self._explained]
+        closing = [hit for hit in closing if hit.position > self._rebuilt_at]
         start = run.span.start
         if run.verdict != "failed":
             start = max(start, self._last(reports_success) + 1)
