@@ -2,7 +2,7 @@
 
 import io
 from collections.abc import Iterable, Sequence
-from contextlib import ExitStack
+from contextlib import ExitStack, suppress
 from dataclasses import dataclass, replace
 from os import PathLike
 from pathlib import Path
@@ -14,6 +14,7 @@ from trt_triage.errors import InputError
 from trt_triage.log import read_chunks
 from trt_triage.match import Analysis, checked_version, examine
 from trt_triage.report import Confirmation, Report
+from trt_triage.shapes import Profile, ShapeRange
 
 if TYPE_CHECKING:
     from trt_triage.confirm.engines import Engine
@@ -95,6 +96,28 @@ class Triager:
         for index in range(len(case.analysis.findings)):
             self.settle(case, index)
         return case.report
+
+    def add_model(self, case: Case, model: Path, profile: Profile) -> None:
+        """Finish the case with the model at hand. An empty `profile` means the log's own."""
+        from trt_triage.confirm.engines import EngineUnavailable
+        from trt_triage.model.session import open_session
+
+        environment, checked = case.analysis.environment, None
+        logged = environment.shapes.items()
+        profile = profile or {name: ShapeRange(*s) for name, s in logged if len(s) == 3}
+        if self.confirming:
+            engine = self.engine(environment.tensorrt, environment.rtx)
+            # `finish` says why, if no engine starts.
+            with (
+                suppress(EngineUnavailable),
+                open_session(model, profile, engine, self.catalog) as session,
+            ):
+                from trt_triage.model.checking import check_model
+
+                checked = check_model(session, environment.tensorrt)
+        from trt_triage.model.with_log import add_model_to_report
+
+        add_model_to_report(self.finish(case), case.analysis, model, profile, checked)
 
     def engine(self, near: str | None, rtx: bool = False) -> "Engine":
         from trt_triage.confirm.engines import EngineChoice, open_engine

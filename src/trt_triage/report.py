@@ -157,6 +157,8 @@ class Report(Record):
     source: str | None = None
     """The file that was read, when there was one."""
     outcome: Outcome
+    headline: str | None = None
+    """What became of a model that was built and drew no diagnosis."""
     environment: Environment = Field(default_factory=Environment)
     diagnoses: list[Diagnosis] = []
     notes: list[Note] = []

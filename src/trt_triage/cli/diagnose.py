@@ -9,7 +9,7 @@ import typer
 from trt_triage.catalog import open_catalog
 from trt_triage.cli import COMMANDS, complain, options
 from trt_triage.cli.options import Format
-from trt_triage.cli.output import save_reproducers, show_case, show_summary
+from trt_triage.cli.output import save_reproducers, show_case, show_report, show_summary
 from trt_triage.errors import InputError
 from trt_triage.fleet import Fleet
 from trt_triage.pipeline import Case, Triager
@@ -33,6 +33,11 @@ def diagnose(
     no_confirm: options.NoConfirmOption = False,
     trt_version: options.VersionOption = None,
     save_repro: options.SaveReproOption = None,
+    model: options.ModelOption = None,
+    shapes: options.ShapesOption = None,
+    min_shapes: options.MinShapesOption = None,
+    opt_shapes: options.OptShapesOption = None,
+    max_shapes: options.MaxShapesOption = None,
     python: options.PythonOption = None,
     trtexec: options.TrtexecOption = None,
     patterns: options.PatternsOption = None,
@@ -48,12 +53,18 @@ def diagnose(
     """
     if not logs and sys.stdin.isatty():
         raise InputError("give a log, as in `trtexec ... 2>&1 | trt-triage`, or see --help")
+    profile = options.profile(shapes, min_shapes, opt_shapes, max_shapes)
+    if (profile and not model) or (model and len(logs or ()) > 1):
+        raise InputError("--model goes with one log, and the shape flags go with --model")
     catalog = open_catalog(patterns or ())
     logs, fleet, unreadable = logs or [STDIN], Fleet(), []
     with Triager(catalog, trt_version, not no_confirm, python, trtexec) as triager:
 
         def show(case: Case) -> None:
-            show_case(triager, case, format, template, not no_redact)
+            if model:
+                show_report(case.report, format, template, not no_redact)
+            else:
+                show_case(triager, case, format, template, not no_redact)
             if save_repro:
                 save_reproducers(case.report, save_repro)
 
@@ -65,6 +76,8 @@ def diagnose(
                 unreadable.append(log)
                 complain(error)
                 continue
+            if model:
+                triager.add_model(case, model, profile)
             fleet.add(case)
             if not summarize:
                 show(case)

@@ -37,7 +37,7 @@ def started(
     """A session whose engine is at work on the model already. Import the heavy modules inside."""
     try:
         with (
-            open_engine(choice, near) as engine,
+            open_engine(choice, near, rtx=(near or "").startswith("1.")) as engine,
             open_session(
                 model, profile, engine, open_catalog(patterns or ()), time_limit
             ) as session,

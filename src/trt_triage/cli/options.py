@@ -59,6 +59,10 @@ SaveReproOption = Annotated[
     Path | None,
     typer.Option("--save-repro", metavar="DIR", help="Write the reproducer and its control here."),
 ]
+ModelOption = Annotated[
+    Path | None,
+    typer.Option("--model", metavar="FILE", help="The log's ONNX model, to find the culprit in."),
+]
 ShapesOption = Annotated[
     str | None, typer.Option("--shapes", metavar="SPEC", help="As in trtexec: input:1x3x224x224.")
 ]

@@ -41,6 +41,10 @@ def reduce(
         result = reduce_model(session, output, keep_weights)
     if format is Format.json:
         options.emit(result.model_dump_json(ensure_ascii=True) + "\n")
+    elif format is Format.markdown:
+        from trt_triage.render.markdown import render_reduction
+
+        options.emit(render_reduction(result))
     else:
         options.emit(reduction_text(result, options.terminal()))
     raise typer.Exit(int(result.output is None))

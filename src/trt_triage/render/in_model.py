@@ -1,12 +1,15 @@
-"""What a model adds to a report, and the result of `reduce`, as text."""
+"""What a model adds to a report, and the result of `reduce`, as text and as Mermaid."""
 
+import re
 import shlex
 
 from trt_triage.render import phrases
 from trt_triage.render.terminal import Terminal
-from trt_triage.report import InModel, Origin, Reduction
+from trt_triage.report import InModel, Neighbour, Origin, Reduction
 
 NAMES_SHOWN = 5
+_NAME_WIDTH = 60
+_ROLES = {"failing": "fails", "culprit": "culprit", None: ""}
 
 
 def origin_line(origin: Origin) -> str:
@@ -42,13 +45,33 @@ def in_model_text(in_model: InModel | None, terminal: Terminal) -> str:
     )
     for node in near if len(near) > 1 else ():
         line = f"{node.op:<{op_width}}  {node.output:<{width}}  {node.name}"
-        role = {"failing": "fails", "culprit": "culprit", None: ""}[node.role]
+        role = _ROLES[node.role]
         parts.append(
             terminal.code(f"{line}  <- {role}", "", "red")
             if role
             else terminal.code(line, "", "dim")
         )
     return "".join(parts)
+
+
+def mermaid(neighbourhood: list[Neighbour]) -> str:
+    """A flowchart. Names are quoted, with all that Mermaid could act on written as entities."""
+    ids = {node.name: f"n{index}" for index, node in enumerate(neighbourhood)}
+    lines = ["flowchart TD"]
+    for node in neighbourhood:
+        title = f"{node.op} ({_ROLES[node.role]})" if node.role else node.op
+        text = "<br/>".join(map(_entities, (title, node.name[-_NAME_WIDTH:], node.output)))
+        lines.append(f'  {ids[node.name]}["{text}"]' + f":::{node.role}" * bool(node.role))
+        lines += (
+            f"  {ids[source]} --> {ids[node.name]}" for source in node.inputs if source in ids
+        )
+    lines += ["  classDef failing stroke:#d1242f,stroke-width:3px"]
+    lines += ["  classDef culprit stroke:#bf8700,stroke-width:3px"]
+    return "\n".join(lines)
+
+
+def _entities(text: str) -> str:
+    return re.sub(r"[^A-Za-z0-9 /._?()-]", lambda found: f"#{ord(found[0])};", text)
 
 
 def reduction_summary(result: Reduction) -> str:

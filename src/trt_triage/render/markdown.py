@@ -6,9 +6,9 @@ import jinja2
 
 from trt_triage.confirm.commands import shell_script
 from trt_triage.errors import InputError
-from trt_triage.render import markup, phrases
+from trt_triage.render import in_model, markup, phrases
 from trt_triage.render.redact import redact
-from trt_triage.report import Report
+from trt_triage.report import Reduction, Report
 
 COMMENT_LIMIT = 65_000
 """GitHub takes 65,536 characters; the rest is left for whoever posts it."""
@@ -29,6 +29,18 @@ def render_markdown(
         if len(text) <= limit:
             return text
     raise InputError(f"the answer is longer than a comment can be ({limit:,} characters)")
+
+
+def render_reduction(result: Reduction) -> str:
+    result = redact(result)
+    page = markup.markdown_environment().get_template("reduction.md.j2")
+    text = page.render(
+        result=result,
+        summary=in_model.reduction_summary(result),
+        command=in_model.reduction_command(result),
+        contents=in_model.reduction_contents(result),
+    )
+    return markup.tidy(text)
 
 
 def _render(report: Report, template: Path | None, **settings: object) -> str:

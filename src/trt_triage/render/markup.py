@@ -8,7 +8,7 @@ import jinja2
 from jinja2.sandbox import ImmutableSandboxedEnvironment
 
 from trt_triage.log.mangling import printable
-from trt_triage.render import phrases
+from trt_triage.render import in_model, phrases
 
 TEMPLATES = Path(__file__).parent / "templates"
 
@@ -85,6 +85,8 @@ def markdown_environment(*folders: Path) -> ImmutableSandboxedEnvironment:
         "outcome": phrases.outcome_line,
     }
     environment.filters.update(filters)
+    helpers = (in_model.mermaid, in_model.nodes_line, in_model.source_line)
+    environment.globals |= {helper.__name__: helper for helper in helpers}
     return environment
 
 

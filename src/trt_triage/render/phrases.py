@@ -60,6 +60,8 @@ def verdict(diagnosis: Diagnosis) -> str:
 
 def outcome_line(report: Report) -> str:
     """For a report with no diagnosis."""
+    if report.headline:
+        return report.headline
     if report.outcome == "inconclusive":
         return "No failure found, and nothing shows that the run finished."
     if any(not note.harmless for note in report.notes):

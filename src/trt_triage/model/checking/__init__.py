@@ -75,10 +75,11 @@ class _Check:
     def run(self) -> Report:
         report, first = self._report, self._first
         if not first.conclusive:
-            self._note("TensorRT gave no verdict on the model", f"{first.run.detail}.")
+            report.headline = f"{self._engine} gave no verdict on the model: {first.run.detail}."
         elif first.failure:
             self._explain_failure()
         else:
+            report.headline = f"The model builds on {self._engine}."
             self._doubt_success()
         if (
             self._version
@@ -165,6 +166,7 @@ class _Check:
         report.diagnoses = real + [d for d in predicted if d.node not in seen]
         report.notes += predictor.notes()
         if not report.diagnoses:
+            report.headline = report.headline or f"No blocker is predicted for TensorRT {version}."
             self._note(
                 f"TensorRT {version} itself was not run",
                 f"The build was on {self._engine}. For {version} this is a prediction: the model "

@@ -12,14 +12,14 @@ from trt_triage.model.attempts import Attempt, OutOfTime, build
 from trt_triage.model.flatten import without_functions
 from trt_triage.model.net import Net
 from trt_triage.model.profiles.axes import Axes, Point
-from trt_triage.model.profiles.judges import Judges, blames_shapes
+from trt_triage.model.profiles.judges import Judges, blames_shapes, by_inference
 from trt_triage.model.profiles.limits import Limit, limits
 from trt_triage.model.profiles.search import Judge, Refusal, nearest_points
 from trt_triage.model.source import Source
 from trt_triage.model.tracing import Tracer
 from trt_triage.shapes import Profile, ShapeRange
 
-__all__ = ["Axes", "Correction", "Limit", "blames_shapes", "correct_profile"]
+__all__ = ["Axes", "Correction", "Limit", "blames_shapes", "correct_profile", "likely_profile"]
 
 SEARCH_TIME = 60.0
 
@@ -48,9 +48,10 @@ def correct_profile(
     net = Net(without_functions(source.proto))
     axes = Axes(net, profile)
     attempt_with = partial(build, engine, source.path, catalog=catalog)
-    judges = Judges(source, Tracer(net), axes, attempt_with)
+    tracer = Tracer(net)
+    judges = Judges(source, tracer, axes, attempt_with)
     runtime = cache(judges.runtime)
-    panel: list[Judge] = [cache(judges.inference)]
+    panel: list[Judge] = [cache(partial(by_inference, tracer, axes))]
     if (points := _search(axes, panel)) is None:
         return None
     if any(map(runtime, points)) and (agreed := _search(axes, [*panel, runtime])):
@@ -72,6 +73,13 @@ def correct_profile(
     found = list(limits(axes, points, _unanimous(panel, float("inf")) if panel else None))
     refused = bool(ran) and any(map(runtime, axes.wanted))
     return Correction(axes.profile(points), found, attempt, ran, refused)
+
+
+def likely_profile(net: Net) -> Profile:
+    """Typical shapes at which inference finds no conflict, for when the real ones are unknown."""
+    axes = Axes(net, {})
+    points = _search(axes, [cache(partial(by_inference, Tracer(net), axes))])
+    return axes.profile(points or axes.wanted)
 
 
 def _as_given(axes: Axes, points: list[Point]) -> bool:

@@ -23,17 +23,20 @@ def blames_shapes(attempt: Attempt) -> bool:
     return bool(_ABOUT_SHAPES.search(attempt.message))
 
 
+def by_inference(tracer: Tracer, axes: Axes, point: Point) -> Refusal | None:
+    conflict = tracer.at(axes.shapes(point)).first_conflict()
+    return conflict and Refusal(conflict.at, _sizes_in(conflict.problem))
+
+
 class Judges:
+    """The two that run the model."""
+
     def __init__(
         self, source: Source, tracer: Tracer, axes: Axes, build: Callable[[Profile], Attempt]
     ) -> None:
         self._source, self._tracer, self._axes, self._build = source, tracer, axes, build
         self.ran: set[Point] = set()
         """The points at which ONNX Runtime has run the model."""
-
-    def inference(self, point: Point) -> Refusal | None:
-        conflict = self._tracer.at(self._axes.shapes(point)).first_conflict()
-        return conflict and Refusal(conflict.at, _sizes_in(conflict.problem))
 
     def runtime(self, point: Point) -> Refusal | None:
         shapes = self._axes.shapes(point)

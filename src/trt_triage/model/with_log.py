@@ -1,0 +1,121 @@
+"""`--model`: a log's diagnoses, sharpened by the model that the log is about."""
+
+from pathlib import Path
+
+from trt_triage.match import Analysis, Finding
+from trt_triage.model.checking import as_note
+from trt_triage.model.checking.describing import add_model
+from trt_triage.model.cutting import Cutter
+from trt_triage.model.flatten import without_functions
+from trt_triage.model.locate import locate
+from trt_triage.model.net import Net
+from trt_triage.model.profiles import likely_profile
+from trt_triage.model.source import read_source
+from trt_triage.report import Diagnosis, Note, Report
+from trt_triage.shapes import Profile
+
+
+def add_model_to_report(
+    report: Report, analysis: Analysis, path: Path, profile: Profile, checked: Report | None
+) -> None:
+    """`checked` is what `check` made of the model, or None if no engine was to be run."""
+    # Only trtexec's banner shows that a run had no shapes, rather than shapes it did not print.
+    shapes_known = bool(profile or analysis.environment.command)
+    net = Net(without_functions(read_source(path).proto))
+    cutter = Cutter(net, profile if shapes_known else likely_profile(net))
+    found = (
+        [d for d in checked.diagnoses if shapes_known or _kind(d) != "shapes"] if checked else []
+    )
+    for index, finding in enumerate(analysis.findings):
+        diagnosis = report.diagnoses[index]
+        twin = next((d for d in found if _is_twin(d, diagnosis, analysis)), None)
+        if twin:
+            report.diagnoses[index] = _merged(diagnosis, twin)
+            found.remove(twin)
+            continue
+        _locate(diagnosis, finding, cutter, report)
+        if same := next((d for d in found if _covers(d, diagnosis)), None):
+            _absorb(diagnosis, same)
+            found.remove(same)
+        elif checked and checked.headline:
+            _add_to_verdict(diagnosis, checked.headline)
+    _add_the_rest(report, found, analysis)
+    if not shapes_known and cutter.profile:
+        detail = "Pass the build's --minShapes, --optShapes and --maxShapes: failures hang on them."
+        title = "The model is dynamic, and the log does not give its shapes"
+        report.notes.append(Note(title=title, detail=detail, harmless=False))
+    elif checked:
+        report.notes += [note for note in checked.notes if not note.evidence and note.fixes]
+
+
+def _add_the_rest(report: Report, found: list[Diagnosis], analysis: Analysis) -> None:
+    """Blockers that the log had not come to yet."""
+    for diagnosis in found:
+        rtx_only = _kind(diagnosis) == "rtx-only" and not analysis.environment.rtx
+        if rtx_only or report.outcome == "succeeded":
+            report.notes.append(as_note(diagnosis, harmless=rtx_only))
+        else:
+            report.diagnoses.append(diagnosis)
+            report.outcome = "failed"
+
+
+def _kind(diagnosis: Diagnosis) -> str | None:
+    return diagnosis.in_model.kind if diagnosis.in_model else None
+
+
+def _covers(built: Diagnosis, logged: Diagnosis) -> bool:
+    return bool(built.in_model and logged.in_model and logged.node in built.in_model.nodes)
+
+
+def _is_twin(built: Diagnosis, logged: Diagnosis, analysis: Analysis) -> bool:
+    """Whether the build of the model failed as the log did."""
+    if _kind(built) == "predicted" or (_kind(built) == "rtx-only" and not analysis.environment.rtx):
+        return False
+    if built.pattern is None or logged.pattern is None:
+        return (
+            built.pattern == logged.pattern and built.node is not None and built.node == logged.node
+        )
+    same_op = _kind(built) == "shapes" or None in (built.op, logged.op) or built.op == logged.op
+    return built.pattern == logged.pattern and same_op
+
+
+def _merged(logged: Diagnosis, built: Diagnosis) -> Diagnosis:
+    """The model's account of the failure, with the log's evidence and version."""
+    stock = logged.confirmation
+    kept = {name: getattr(stock, name) for name in ("reproducer", "control", "output", "recorded")}
+    own_fixes = any(fix.applies and not fix.sources for fix in built.fixes)
+    return built.model_copy(
+        update={
+            "evidence": logged.evidence,
+            "follow_on": logged.follow_on,
+            "fixes": built.fixes if own_fixes or _kind(built) == "rtx-only" else logged.fixes,
+            "confirmation": built.confirmation.model_copy(update=kept),
+        }
+    )
+
+
+def _locate(diagnosis: Diagnosis, finding: Finding, cutter: Cutter, report: Report) -> None:
+    if site := locate(cutter.net, finding):
+        add_model(diagnosis, cutter, site, " ".join(e.text for e in finding.evidence))
+    elif finding.report and finding.report.name:
+        title = f"The model has no node {finding.report.name}"
+        report.notes.append(
+            Note(title=title, detail="Is it the file that the log is about?", harmless=False)
+        )
+
+
+def _absorb(diagnosis: Diagnosis, built: Diagnosis) -> None:
+    """Take in what the model showed about the same node, under another name."""
+    own, theirs = diagnosis.in_model, built.in_model
+    assert own and theirs
+    own.nodes, own.count = theirs.nodes, theirs.count
+    if theirs.kind == "shapes":
+        own.kind, own.trtexec_args = theirs.kind, theirs.trtexec_args
+        diagnosis.cause, diagnosis.fixes = built.cause, built.fixes[:1] + diagnosis.fixes
+    if theirs.kind not in ("predicted", "rtx-only"):
+        engine = f"{built.confirmation.engine} {built.confirmation.version}"
+        _add_to_verdict(diagnosis, f"Your model fails at that node on {engine}, in other words.")
+
+
+def _add_to_verdict(diagnosis: Diagnosis, sentence: str) -> None:
+    diagnosis.confirmation.detail = f"{diagnosis.confirmation.detail} {sentence}".strip()
