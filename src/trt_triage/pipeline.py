@@ -75,14 +75,17 @@ class Triager:
     def settle(self, case: Case, index: int) -> None:
         """Give one diagnosis its verdict, and mark the fix that its control verified."""
         finding, diagnosis = case.analysis.findings[index], case.report.diagnoses[index]
+        if self.confirming and finding.names_its_node:
+            from trt_triage.confirm.verdict import confirm_unknown
+
+            diagnosis.confirmation = confirm_unknown(finding, case.analysis, self._engine_for(case))
         if diagnosis.confirmation.status != "not-run" or finding.id is None:
             return
         from trt_triage.confirm.recorded import recorded
 
         if self.confirming:
             # The engine starts in its own process while this one imports onnx.
-            environment = case.analysis.environment
-            engine = self.engine(environment.tensorrt, environment.rtx)
+            engine = self._engine_for(case)
             from trt_triage.confirm.verdict import confirm
 
             diagnosis.confirmation = confirm(finding, case.analysis, engine)
@@ -91,6 +94,10 @@ class Triager:
         diagnosis.confirmation.recorded = recorded(self.catalog, finding.id, finding.op)
         for fix in diagnosis.fixes:
             fix.verified = fix.control and diagnosis.confirmation.status == "reproduced"
+
+    def _engine_for(self, case: Case) -> "Engine":
+        environment = case.analysis.environment
+        return self.engine(environment.tensorrt, environment.rtx)
 
     def finish(self, case: Case) -> Report:
         for index in range(len(case.analysis.findings)):

@@ -10,6 +10,8 @@ from trt_triage.confirm.one_node import OneNode
 from trt_triage.match import Analysis, Finding
 from trt_triage.report import Reproduction
 
+_THE_NODE_ALONE = Reproducer(model="{{ one_node(parsed.op, removed=fixed) }}")
+
 
 @dataclass(frozen=True)
 class Experiment:
@@ -22,7 +24,8 @@ def synthesize(finding: Finding, analysis: Analysis) -> Experiment | None:
     """None where no reproducer of the pattern fits this log. Raises TemplateError."""
     values = analysis.values(finding)
     values["one_node"] = OneNode(values["parsed"], finding.node, analysis.environment.opset)
-    for template in finding.pattern.reproducer if finding.pattern else ():
+    unknown = [_THE_NODE_ALONE] if finding.names_its_node else []
+    for template in finding.pattern.reproducer if finding.pattern else unknown:
         if holds(template.when, values):
             failing, control = (_write(template, {**values, "fixed": f}) for f in (False, True))
             return Experiment(failing, control, template)

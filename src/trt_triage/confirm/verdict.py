@@ -31,6 +31,19 @@ def confirm(finding: Finding, analysis: Analysis, engine: Engine) -> Confirmatio
     return confirmation
 
 
+def confirm_unknown(finding: Finding, analysis: Analysis, engine: Engine) -> Confirmation:
+    """With no pattern, the model is a guess: it counts only if the very same words come back."""
+    confirmation = confirm(finding, analysis, engine)
+    logged, printed = (
+        re.sub(r"\d+", "", text) for text in (finding.evidence[0].text, confirmation.output or "")
+    )
+    # Every bad node is an "Invalid Node", whatever is wrong with it.
+    same = logged == printed and "Invalid Node" not in logged
+    if same and confirmation.status == "reproduced":
+        return confirmation
+    return Confirmation(status="no-reproducer")
+
+
 class _Trial:
     def __init__(
         self, finding: Finding, analysis: Analysis, engine: Engine, confirmation: Confirmation

@@ -51,7 +51,7 @@ _SEVERITIES: dict[str, Severity] = {
     "W": "warning",
     "I": "info",
 }
-_SOURCE_LINE = re.compile(r"\S{0,200}(?:ModelImporter|[uU]tils)\.cpp:\d+: (?:ERROR: )?")
+_SOURCE_LINE = re.compile(r"\S{0,200}(?:ModelImporter|[uU]tils)\.cpp:\d+:(?: |$)(?:ERROR: )?")
 _TENSORRT_ERROR = re.compile(
     r"Error Code:? \d+:|^Error\[\d+\]:|In function \w+:|^\[\d{1,2}\] (?:Assertion|Invalid Node)"
     r"|In node -?\d+ (?:\(|with name)|While parsing node number|Assertion failed"

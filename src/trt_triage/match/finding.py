@@ -35,6 +35,11 @@ class Finding:
     follow_on: int = 0
     rivals: list[str] = field(default_factory=list)
 
+    @property
+    def names_its_node(self) -> bool:
+        """An unknown error that the parser pins on an operator, so that one node may show it."""
+        return self.pattern is None and self.report is not None and self.report.op is not None
+
     def identify(self, catalog: Catalog) -> None:
         """Name the node and operator. The error's own layer outranks the node being parsed."""
         layer = _LAYER_SUFFIX.sub("", str(self.captures.get("layer", ""))) or None
