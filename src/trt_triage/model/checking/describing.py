@@ -24,7 +24,7 @@ def describe_attempt(attempt: Attempt, environment: Environment, engine: EngineI
     """A failed build of the user's model, which is its own confirmation."""
     assert attempt.failure
     diagnosis = describe(attempt.failure, replace(attempt.analysis, environment=environment))
-    verb = "builds but draws this warning" if attempt.run.status == "ok" else "fails so"
+    verb = "builds but draws this warning" if attempt.run.status == "ok" else "fails this way"
     yours = environment.tensorrt
     other = f", not your {yours}" if yours and not is_release(engine, yours) else ""
     diagnosis.missing = []
@@ -75,6 +75,7 @@ def add_model(diagnosis: Diagnosis, cutter: Cutter, site: Site, message: str) ->
     explanation = explain(cutter, site, message)
     in_model = context_of(cutter, site, explanation and explanation.culprit)
     diagnosis.node, diagnosis.op, diagnosis.in_model = label(site.node), site.node.op_type, in_model
+    diagnosis.missing = [ask for ask in diagnosis.missing if "model" not in ask]
     if explanation:
         in_model.kind, in_model.culprit = "model", in_model.culprit or explanation.culprit_input
         diagnosis.guesses = []
