@@ -11,9 +11,10 @@ PATTERNS = Path(__file__).parent.parent / "patterns/operators"
 IMAGE = "x = torch.randn(2, 4, 6, 6)"
 GIVEN = {
     "clip-bound-not-constant": f"{IMAGE}; low, high = torch.tensor(-0.5), torch.tensor(0.3)",
-    "conv-bias-shape": f"{IMAGE}; weight = torch.randn(4, 3, 2, 2); bias = torch.randn(6); groups = 2",
-    "conv-kernel-rank": "x, weight, bias = torch.randn(2, 4, 9), torch.randn(5, 4, 3), torch.randn(5)",
+    "conv-bias-shape": f"{IMAGE}; weight, bias, groups = torch.randn(4, 3, 2, 2), torch.rand(6), 2",
+    "conv-kernel-rank": "x, weight = torch.randn(2, 5, 4, 9); bias = torch.randn(5)",
     "conv-weights-not-constant": f"{IMAGE}; weight, bias = torch.randn(5, 4, 3, 3), torch.randn(5)",
+    "deconvolution-padding": "x, weight = torch.randn(2, 2, 2, 3, 3, 3)",
     "einsum-equation-unsupported": "a, b, c = torch.randn(3, 2, 4, 4)",
     "gemm-rank": f"{IMAGE}; weight, bias = torch.randn(5, 6), torch.randn(5)",
     "gridsample-5d": "x = torch.randn(2, 3, 4, 5, 6); grid = torch.rand(2, 3, 2, 4, 3) * 2.4 - 1.2",
@@ -23,6 +24,7 @@ GIVEN = {
     "mod-needs-fmod": f"{IMAGE}; d = -0.7",
     "normalization-rank": "x = torch.randn(2, 4); mean, var, weight, bias = torch.rand(4, 4)",
     "operator-input-bool": "mask = torch.randn(2, 6) > 0; index = torch.tensor([4, 0])",
+    "operator-input-rank": "x = torch.randn(2, 3, 4, 5, 5)",
     "operator-needs-static-shape": "n = 5",
     "pad-inner-dimensions": IMAGE,
     "pad-mode-unsupported": IMAGE,

@@ -26,7 +26,7 @@ BASE_OPSET = 13
 """The newest that TensorRT 8.0 reads, so that the model suits any engine."""
 CUSTOM_DOMAIN = "custom"
 _ONNX_TYPES = {"HALF": "float16", "BF16": "bfloat16"}
-_UNCHECKED = "# No operands were found that ONNX accepts for this operator.\n"
+_UNCHECKED = "# ONNX's shape inference does not accept this node.\n"
 
 
 @dataclass(frozen=True)

@@ -75,13 +75,13 @@ def _settle_operator(report: ParserReport, opening: str, looked_up: Sequence[str
     """For a node in a subgraph, the header names some node of the outer graph instead."""
     function, named = report.function or "", report.op
     own = _OPERATOR_FUNCTION.fullmatch(function)
+    plausible = () if named in _CONTROL_FLOW else (named,)
     if named and _ONE_LINE.search(opening):
         return
     if own and (not named or named in _CONTROL_FLOW or function.startswith("check")):
         report.op = own[1]
-    elif "FallbackPlugin" in function and named and named not in looked_up:
-        if looked_up or named in _CONTROL_FLOW:
-            report.op = looked_up[0] if len(set(looked_up)) == 1 else None
+    elif "FallbackPlugin" in function and named and named not in (looked_up or plausible):
+        report.op = looked_up[0] if len(set(looked_up)) == 1 else None
     if named and report.op != named:
         report.name, report.attributes = None, {}
 
