@@ -106,6 +106,8 @@ def _first(pattern: str | re.Pattern[str], text: str) -> str | None:
 def _version(text: str) -> str | None:
     if banner := _first(_BANNER, text):
         return from_banner(banner)
+    # An issue form puts a field's name and its value on lines of their own.
+    text = re.sub(r"(?im)^#+ (TensorRT version)\n", r"\1: ", text)
     lines = [line for line in text.splitlines() if re.search(r"\d\.\d", line)]
     stated = (_first(statement, line) for statement in _STATED_VERSIONS for line in lines)
     return next(filter(None, stated), None)

@@ -1,12 +1,14 @@
 """Undo what terminals, forums and editors do to a log."""
 
 import html
+import json
 import re
 from collections.abc import Iterator, Sequence
 
 from trt_triage.log.sieve import Line
 
 MIN_WRAP_WIDTH = 60
+TERMINAL_WIDTHS = (80, 100, 120)
 
 # A colour code, also as it looks once the escape character is lost or spelled out.
 _ESCAPES = re.compile(
@@ -23,6 +25,8 @@ _MARKDOWN = re.compile(
     r"(?<!\*)\*\*(?![*\s])(.{1,2000}?)\*\*|\[([^\[\]]{1,200})\]\(https?://[^\s)]{1,500}\)"
     r"""|\\([\[\]"*])"""
 )
+_PROGRESS_BAR = re.compile(r"^.{0,80}?\d{1,3}%\|[^|]{0,200}\|[^\[]{0,40}\[[^\]]{0,120}\]")
+_JSON_TEXT = re.compile(r""""(?:log|message|msg)": ?("(?:[^"\\]|\\.)*")""")
 _ENTITY = re.compile(r"&(?:amp|lt|gt|quot|nbsp|#\d{2,4}|#x[0-9a-f]{2,4});")
 
 
@@ -45,8 +49,19 @@ def clean_lines(lines: Sequence[Line]) -> Iterator[tuple[Line, str]]:
         ):
             index += 1
         index += 1
-        if text := _untypeset("".join(texts[first:index])):
-            yield lines[first], text
+        for part in _unwrap_record("".join(texts[first:index])):
+            if text := _untypeset(part):
+                yield lines[first], text
+
+
+def _unwrap_record(text: str) -> list[str]:
+    """The lines inside a record of JSON, as Docker and log collectors store them."""
+    if not (field := text.startswith('{"') and _JSON_TEXT.search(text)):
+        return [text]
+    try:
+        return printable(json.loads(field[1]).encode(errors="replace").decode()).splitlines()
+    except ValueError:
+        return [text]
 
 
 def _wrap_width(texts: Sequence[str]) -> int | None:
@@ -55,7 +70,8 @@ def _wrap_width(texts: Sequence[str]) -> int | None:
     full = [text for text in texts if len(text) == width]
     # Repeats of one message, and rows of a table, are as long as each other but end alike.
     varied = len({text[-8:] for text in full if not text.endswith(("|", "+"))})
-    return width if width >= MIN_WRAP_WIDTH and varied >= 2 and _cut_mid_word(texts) else None
+    likely = varied >= (1 if width in TERMINAL_WIDTHS else 2)
+    return width if width >= MIN_WRAP_WIDTH and likely and _cut_mid_word(texts) else None
 
 
 def _cut_mid_word(texts: Sequence[str]) -> bool:
@@ -66,6 +82,8 @@ def _cut_mid_word(texts: Sequence[str]) -> bool:
 
 
 def _untypeset(text: str) -> str:
+    if "%|" in text:
+        text = _PROGRESS_BAR.sub("", text)
     if not text.isascii():
         text = text.translate(_TYPOGRAPHY)
     text = _ENTITY.sub(lambda entity: printable(html.unescape(entity[0])), text)

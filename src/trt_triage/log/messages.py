@@ -11,6 +11,7 @@ from trt_triage.log.sieve import Line
 Severity = Literal["error", "warning", "info", "verbose"]
 
 MAX_LENGTH = 4000
+MAX_WRAPS = 6
 NEEDLES = (
     *("[E]", "[F]", "[!]", "ERROR", "FATAL", "ERR]", "rror:", "rror]", "Error Code", "Error in "),
     *("Exception:", "While parsing node", "In node ", "ssertion", "terminate called", "what():"),
@@ -25,6 +26,8 @@ _PREFIX_PARTS = (
     r"\[(?!\d{1,2}\]|[\w./]+::)[^\[\]]{0,200}\]:?",
     r"[EWIF]\d{4} [\d:.]+ +\d+ [\w.]+:\d+\]",  # glog, as in Triton
     r"\d{4}-\d\d-\d\d[T :]\d\d:\d\d:\d\d(?:[.,]\d+)?(?:Z|[+-]\d\d:?\d\d)?:?",
+    r"^[\w ./-]{1,120}? (?=\d{4}-\d\d-\d\dT[\d:.]+Z)",  # gh run view
+    r"\(\w+ pid=\d+[^()]{0,40}\)",  # Ray and vLLM
     r"std(?:out|err) [FP](?= )",  # containerd
     r"[EWIF] [\w/.]+\.cc:\d+\]",  # TensorFlow
     r"\w{3} +\d{1,2} \d\d:\d\d:\d\d \S+ [^\s:]+:",  # journald
@@ -40,7 +43,8 @@ _PREFIX_PARTS = (
 _PREFIX = re.compile(f"(?:(?:{'|'.join(_PREFIX_PARTS)}) ?){{0,16}}")
 _NEXT_MESSAGE = re.compile(
     rf"{_TRTEXEC_TIME}|(?<!\S)\[(?:[EWFIV]|TRT|TensorRT)\] |(?<![\w])[\d_]{{0,20}}\[TRT: \w+\]"
-    r"|&&&& |While parsing node number|(?<= )ERROR: \S+:\d+ In function|(?<=: )\[\d{1,2}\] "
+    r"|&&&& |While parsing node number|In node -?\d+ (?:\(|with name)"
+    r"|(?<= )ERROR: \S+:\d+ In function|(?<=: )\[\d{1,2}\] "
 )
 _SEVERITY = re.compile(
     rf"\[([EWFIV!])[\]:]|\b([EWIF])(?:\d{{4}} | \S+\.cc)|(?i:(?<![a-z_])({_LEVEL})(?![a-z_]))"
@@ -60,6 +64,9 @@ _TENSORRT_ERROR = re.compile(
 _OTHER_ERROR = re.compile(
     r"^[\w.]*(?:Error|Exception)(?::|$)|^terminate called|^what\(\):|\(core dumped\)"
     r"|^Segmentation fault|^\S+: (?:fatal )?error\b|^error: "
+)
+_CUT_SHORT = re.compile(
+    r"(?:&&|Error Code \d+:[\w ]*|Assertion(?: failed:)?| In(?: function)?|\): [A-Z_]+:)$"
 )
 _PARSER_STATUS = re.compile(r"\[\d{1,2}\] ")
 
@@ -97,13 +104,40 @@ def read_messages(lines: Sequence[Line]) -> list[Message]:
                     text=text[:MAX_LENGTH],
                     severity="error" if unmarked_error else severity,
                     from_tensorrt=tensorrt_error or "[TRT" in prefix or "[TensorRT]" in prefix,
-                    continues=line.number - previous <= 2
-                    and (bare or bool(_PARSER_STATUS.match(text))),
+                    continues=(bare and line.number - previous <= 2) or is_parser_status(text),
                     repeats=line.repeats,
                 )
             )
             previous = line.number
-    return messages
+    return list(_rejoin(messages))
+
+
+def is_parser_status(text: str) -> bool:
+    """The line of the parser's report that says what is wrong: `[8] Assertion failed ...`."""
+    return bool(_PARSER_STATUS.match(text))
+
+
+def _rejoin(messages: Sequence[Message]) -> Iterator[Message]:
+    """A message that leaves a bracket or a quote open takes the bare lines that close it."""
+    position = 0
+    while position < len(messages):
+        message, position = messages[position], position + 1
+        text, end = message.text, position
+        while (
+            message.severity and _is_open(text) and end < min(position + MAX_WRAPS, len(messages))
+        ):
+            goes_on = messages[end].continues or _CUT_SHORT.search(text[-50:])
+            if not goes_on or is_parser_status(messages[end].text):
+                break
+            text, end = f"{text} {messages[end].text}", end + 1
+        if end > position and (not _is_open(text) or _CUT_SHORT.search(message.text[-50:])):
+            message.text, position = text[:MAX_LENGTH], end
+        yield message
+
+
+def _is_open(text: str) -> bool:
+    unclosed = text.count("(") > text.count(")") or text.count('"') % 2 == 1
+    return unclosed or bool(_CUT_SHORT.search(text[-50:]))
 
 
 def _split(line: str) -> Iterator[tuple[str, str]]:

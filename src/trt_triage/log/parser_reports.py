@@ -4,7 +4,7 @@ import re
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 
-from trt_triage.log.messages import Message
+from trt_triage.log.messages import Message, is_parser_status
 
 Attribute = int | float | str | list[int] | list[float]
 
@@ -24,6 +24,7 @@ _OPERATOR_FUNCTION = re.compile(
 )
 _PLUGIN_LOOKUP = re.compile(r"(?:registered for op|using pluginName): (\w+)")
 _CONTROL_FLOW = ("If", "Loop", "Scan")
+_DUMP_START = re.compile(r'input: "')
 _DUMP_FIELD = re.compile(r'\b(input|output|name|op_type): "([^"]*)"')
 _DUMP_ATTRIBUTE = re.compile(r'attribute \{[^{}"]{0,80}name: "(\w+)"([^{}]*)\}')
 _DUMP_VALUE = re.compile(r'\b(ints|floats|i|f): (-?\d{1,19}(?:\.\d+)?(?:e[+-]?\d\d?)?)|\bs: "(.*)"')
@@ -95,7 +96,7 @@ def _read_report(messages: Sequence[Message], start: int) -> ParserReport | None
     elif found := _HEADER.search(text):
         _set_fields(report, found)
         _read_body(report, messages, start + 1)
-    elif "Begin node" in text or _FUNCTION.search(text):
+    elif "Begin node" in text or _DUMP_START.match(text) or _FUNCTION.search(text):
         _read_body(report, messages, start)
     elif _INVALID_NODE.search(text):  # A paste that begins at the description.
         _read_description(report, messages, start)
@@ -118,12 +119,17 @@ def _read_body(report: ParserReport, messages: Sequence[Message], start: int) ->
         text = messages[position].text
         if found := _FUNCTION.search(text):
             _set_fields(report, found)
-            alone = text.endswith((":", found[0])) and position + 1 < len(messages)
-            _read_description(report, messages, position + alone)
+            alone = text.endswith((":", found[0]))
+            _read_description(report, messages, _status(messages, position) if alone else position)
+            break
+        if is_parser_status(text):
+            _read_description(report, messages, position)
             break
         if text.startswith("&&&&") or _HEADER.search(text) or _ONE_LINE.search(text):
             break
-        in_dump = in_dump or "Begin node" in text
+        in_dump = in_dump or "Begin node" in text or bool(_DUMP_START.match(text))
+        if messages[position].severity == "info" and not _is_dump(text):
+            continue
         if in_dump and (messages[position].continues or _is_dump(text)):
             dump.append(text)
             report.end = position + 1
@@ -131,6 +137,13 @@ def _read_body(report: ParserReport, messages: Sequence[Message], start: int) ->
         elif (strays := strays + messages[position].from_tensorrt) > 2:
             break
     _read_dump(report, " ".join(dump))
+
+
+def _status(messages: Sequence[Message], function: int) -> int:
+    """The description follows `In function f:`, though lines of stdout may come between."""
+    later = range(function + 1, min(function + MAX_DESCRIPTION, len(messages)))
+    own = (position for position in later if messages[position].severity not in ("info", "verbose"))
+    return next(own, function)
 
 
 def _is_dump(text: str) -> bool:
@@ -146,7 +159,8 @@ def _read_description(report: ParserReport, messages: Sequence[Message], positio
     # The errors that made the node invalid follow with no prefix.
     for message in messages[position + 1 : position + MAX_DESCRIPTION]:
         bare_error = message.text.startswith(("[", "I")) and "Error Code" in message.text
-        if not (message.continues or bare_error) or _ONE_LINE.search(message.text):
+        bare = message.severity in (None, "info") or message.continues or bare_error
+        if not bare or _ONE_LINE.search(message.text) or message.text.startswith("&&&&"):
             break
         report.end += 1
 

@@ -41,5 +41,5 @@ def _refuse_if_not_log(start: str) -> None:
             raise InputError(f"the input is {what}")
     # A log that was rotated while it was open starts with a run of NULs.
     sample = start.lstrip("\x00")[:SAMPLE]
-    if len(_BINARY.findall(sample)) > len(sample) / 20:
+    if not sample or len(_BINARY.findall(sample)) > len(sample) / 20:
         raise InputError("the input is binary data, such as a model or an engine, not a log")

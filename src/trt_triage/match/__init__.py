@@ -35,7 +35,10 @@ def examine(
     if not findings and not unfinished and any(map(reports_success, log.messages)):
         outcome = "succeeded"
     warnings = _merge(ranking.warnings for ranking in rankings)
-    return Analysis(outcome, environment, findings, warnings, catalog, unfinished, log.overflowed)
+    has_stderr = any(message.severity in ("error", "warning") for message in log.messages)
+    return Analysis(
+        outcome, environment, findings, warnings, catalog, unfinished, log.overflowed, has_stderr
+    )
 
 
 def checked_version(version: str) -> str:

@@ -84,6 +84,8 @@ class Analysis:
     unfinished: bool = False
     """trtexec started, and the log ends before its verdict."""
     overflowed: bool = False
+    has_stderr: bool = False
+    """The log holds an error or a warning, so stderr was captured."""
 
     @property
     def mainline(self) -> str | None:
@@ -115,6 +117,7 @@ class Analysis:
             "version": self.mainline,
             "may_be": self.may_be,
             "saw": self.saw,
+            "has_stderr": self.has_stderr,
             "kb": self.catalog.kb,
         }
         for name, expression in finding.pattern.let.items() if finding.pattern else ():

@@ -195,7 +195,9 @@ def _most_precise(hits: Sequence[Hit]) -> list[Hit]:
     ranked = sorted(hits, key=lambda hit: (hit.id not in explained, hit.precision), reverse=True)
     for hit in ranked:
         winner = next((k for k in kept if _overlap(hit, k) and hit.id != k.id), None)
-        if winner is None:
+        if twin := next((k for k in kept if k.id == hit.id and _share_text(hit, k)), None):
+            twin.captures = hit.captures | twin.captures
+        elif winner is None:
             kept.append(hit)
         elif winner.precision == hit.precision and hit.id not in explained:
             winner.rivals.append(hit.id)
@@ -203,5 +205,8 @@ def _most_precise(hits: Sequence[Hit]) -> list[Hit]:
 
 
 def _overlap(a: Hit, b: Hit) -> bool:
-    both_failures = a.pattern.is_failure and b.pattern.is_failure
-    return both_failures or (a.span[0] < b.span[1] and b.span[0] < a.span[1])
+    return (a.pattern.is_failure and b.pattern.is_failure) or _share_text(a, b)
+
+
+def _share_text(a: Hit, b: Hit) -> bool:
+    return a.span[0] < b.span[1] and b.span[0] < a.span[1]

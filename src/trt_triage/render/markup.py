@@ -13,10 +13,10 @@ from trt_triage.render import in_model, phrases
 TEMPLATES = Path(__file__).parent / "templates"
 
 _SPAN = re.compile(r"`([^`]+)`|(?:\[[^\[\]`]{1,60}\]|[^\s`])+|`")
-_WORD = re.compile(r"""([("']*)(.*?)([.,;:!?)"']*)""")
+_WORD = re.compile(r"""([("']*)(.*?)([.,;:!?)"']*)""", re.DOTALL)
 # What GitHub leaves alone: no markup, address, @mention, #reference, :emoji: or commit hash.
 _PLAIN = re.compile(
-    r"(?!www\.|--|GH-\d|[0-9a-f]{7,40}$)[^\W_]+(?:[-.,'/+][^\W_]+)*[%+]?|-?\d*", re.I
+    r"(?!.*www\.|--|GH-\d|[0-9a-f]{7,40}$)[^\W_]+(?:[-.,'/+][^\W_]+)*[%+]?|-?\d*", re.I
 )
 
 
@@ -36,7 +36,9 @@ def prose(text: object) -> Safe:
     def quote(span: re.Match[str]) -> str:
         if span[0].startswith("`"):
             return f" {code(span[1])} " if span[1] else "'"
-        lead, word, trail = (_WORD.fullmatch(span[0]) or span).groups()
+        parts = _WORD.fullmatch(span[0])
+        assert parts is not None
+        lead, word, trail = parts.groups()
         # A number alone is plain, though it could pass for a hash.
         plain = _PLAIN.fullmatch(word) or word.isdigit()
         return f"{lead}{word if plain else f' {code(word)} '}{trail}"

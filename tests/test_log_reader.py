@@ -1,0 +1,142 @@
+import io
+
+import pytest
+from support import CONV, diagnose, patterns
+
+from trt_triage.log import needles_for, read_chunks, read_log
+from trt_triage.log.sieve import EDGE
+
+ROUTINE = "[01/02/2027-09:00:00] [V] [TRT] Tactic: 0x0000000000000001 Time: 0.0123\n"
+RESHAPE = (
+    "[E] Error[4]: (IShuffleLayer Reshape_0: reshape changes volume. Reshaping [1,6] to [1,4].)\n"
+)
+
+
+def read(text):
+    return read_log(read_chunks(io.BytesIO(text.encode())), needles_for([]))
+
+
+@pytest.mark.parametrize(
+    ("prefix", "severity"),
+    [
+        ("[E] [TRT] ", "error"),
+        ("[01/02/2027-09:44:01] [W] [TRT] ", "warning"),
+        ("[01/02/2027-09:44:01] [TRT] [E] 4: ", "error"),
+        ("[01/02/2027-09:44:01] [01/02/2027-09:44:01] [F] [TRT] ", "error"),
+        ("[TensorRT] INTERNAL ERROR: ", "error"),
+        ("[VERBOSE] ModelImporter.cpp:103: ", "verbose"),
+        ("WARNING: [TRT]: onnx2trt_utils.cpp:377: ", "warning"),
+        ("E0331 05:56:08.209208 11359 logging.cc:43] ", "error"),
+        (
+            "2027-01-02 11:29:28.409 [W:onnxruntime:Default, log] [2027-01-02 10:29:28   ERROR] ",
+            "error",
+        ),
+        ("ERROR: [Torch-TensorRT] - ", "error"),
+        ("12_30_0900[TRT: ERR]", "error"),
+        ("> svc-1  | [node-1] [error] ", "error"),
+        ("", None),
+    ],
+)
+def test_prefixes_come_off_and_give_the_severity(prefix, severity):
+    [message] = read(f"{prefix}the words").messages
+    assert (message.text, message.severity) == ("the words", severity)
+
+
+def test_an_unknown_prefix_does_not_hide_the_message():
+    assert read("myapp ~~ worker 3 [E] [TRT] the words").messages[-1].text == "the words"
+
+
+@pytest.mark.parametrize(
+    ("text", "op", "name", "function"),
+    [
+        (
+            "While parsing node number 3 [Pad]:\nERROR: x.cpp:1 In function importPad:\n[8] no",
+            "Pad",
+            None,
+            "importPad",
+        ),
+        ("In node 3 (importTopK): UNSUPPORTED_NODE: no", "TopK", None, "importTopK"),
+        ("In node -1 (importModel): INVALID_VALUE: no", None, None, "importModel"),
+        (
+            "In node 3 with name: /a/Det and operator: Det (checkDet): UNSUPPORTED_NODE: false",
+            "Det",
+            "/a/Det",
+            "checkDet",
+        ),
+        (CONV, "Conv", "/block.1/Conv", "parseGraph"),
+        (" ".join(CONV.splitlines()), "Conv", "/block.1/Conv", "parseGraph"),
+    ],
+    ids=["7", "python-8", "no-node", "python-10", "8", "joined"],
+)
+def test_each_form_of_the_parsers_report(text, op, name, function):
+    report = read(text).reports[0]
+    assert (report.op, report.name, report.function) == (op, name, function)
+
+
+def test_the_node_dump_gives_inputs_and_attributes():
+    report = read(CONV).reports[0]
+    assert (report.inputs, report.attributes) == (["r", "k"], {"group": 2})
+
+
+def test_facts():
+    env = diagnose(CONV).environment
+    assert (env.tensorrt, env.front_end, env.opset) == ("8.5.3", "trtexec", 13)
+    assert (env.gpu, env.compute_capability) == ("NVIDIA H100 80GB HBM3", "9.0")
+    assert env.shapes == {"x": [(1, 8, 2, 4)] * 3}
+    assert "--onnx=convcount.onnx" in env.command
+
+
+@pytest.mark.parametrize(
+    ("text", "version"),
+    [
+        ("&&&& RUNNING TensorRT.trtexec [TensorRT v8601] # trtexec", "8.6.1"),
+        ("&&&& RUNNING TensorRT.trtexec [TensorRT v101303] [b9] # trtexec", "10.13.3"),
+        ("[I] TensorRT version: 8001", "8.0.1"),
+        ("**TensorRT Version**: 10.3.0.26", "10.3.0"),
+        ("### TensorRT version\n\n10.3", "10.3"),
+        ("**TensorRT Version**:\n\n**CUDA Version**: 12.2", None),
+        ("This needs TensorRT 8.6 or later", None),
+    ],
+)
+def test_only_a_stated_version_is_reported(text, version):
+    assert diagnose(text).environment.tensorrt == version
+
+
+def test_with_no_banner_a_range_is_inferred_and_labelled():
+    env = diagnose("ERROR: onnxOpImporters.cpp:1 In function importPad:\n[8] no").environment
+    assert (env.tensorrt, env.inferred) == (None, ">=10")
+
+
+def test_the_users_version_wins():
+    assert diagnose(CONV, trt_version="10.3").environment.tensorrt == "10.3"
+
+
+@pytest.mark.parametrize("before", [0, 900, 15_000, 40_000])
+def test_an_error_anywhere_in_a_long_log_is_found_with_its_line(before):
+    log = ROUTINE * before + RESHAPE + ROUTINE * (40_000 - before)
+    [diagnosis] = diagnose(log).diagnoses
+    assert (diagnosis.pattern, diagnosis.evidence[0].line) == ("reshape-volume", before + 1)
+
+
+def test_a_report_in_the_middle_of_a_long_log_is_read_whole():
+    [diagnosis] = diagnose(ROUTINE * 20_000 + CONV + ROUTINE * 20_000).diagnoses
+    assert diagnosis.title == diagnose(CONV).diagnoses[0].title
+
+
+def test_repeats_are_counted_and_not_kept():
+    warning = "[W] [TRT] Your ONNX model has been generated with INT64 weights, while\n"
+    assert diagnose((warning + ROUTINE) * 20_000).notes[0].count == 20_000
+
+
+def test_distinct_errors_are_kept_in_bounded_memory_and_the_end_is_still_read():
+    words = ("".join(chr(97 + n // 26**k % 26) for k in range(4)) for n in range(120_000))
+    log = read("".join(f"[E] app: {word} went wrong\n" for word in words) + RESHAPE)
+    assert log.overflowed
+    assert len(log.lines) < 70_000
+    assert "reshape changes volume" in log.messages[-1].text
+
+
+@pytest.mark.parametrize("offset", [0, EDGE - 20, 3 * EDGE, 10 * EDGE])
+def test_one_enormous_line(offset):
+    line = "x " * (offset // 2) + RESHAPE.strip() + " y" * (5 * EDGE - offset // 2)
+    assert patterns(line) == ["reshape-volume"]

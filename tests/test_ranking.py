@@ -1,0 +1,137 @@
+from support import CONV, CORPUS, diagnose, patterns
+
+RUNNING = "&&&& RUNNING TensorRT.trtexec [TensorRT v8601] # trtexec --onnx=m.onnx\n"
+PASSED, FAILED = (RUNNING.replace("RUNNING", verdict) for verdict in ("PASSED", "FAILED"))
+RESHAPE = (
+    "[E] Error[4]: (IShuffleLayer Reshape_0: reshape changes volume. Reshaping [1,6] to [1,4].)\n"
+)
+SCALES = """While parsing node number 5 [Upsample]:
+ERROR: builtin_op_importers.cpp:3395 In function importUpsample:
+[8] Assertion failed: scales_input.is_weights()
+"""
+# Written for these tests: TensorRT has no such message.
+UNKNOWN = "[E] [TRT] 4: [a.cpp::f::1] Error Code 4: Internal Error (the kernel weights are plaid)\n"
+CLOSING = "[E] Engine could not be created from network\n[E] Building engine failed\n"
+
+
+def test_follow_on_errors_fold_under_the_cause_and_harmless_warnings_are_named():
+    report = diagnose(CONV)
+    [diagnosis] = report.diagnoses
+    assert "kernel weights has count" in diagnosis.evidence[0].text
+    assert diagnosis.follow_on > 5
+    assert [(note.pattern, note.harmless) for note in report.notes] == [("int64-weights", True)]
+
+
+def test_two_independent_failures_give_two_diagnoses_in_order():
+    assert patterns(RESHAPE + SCALES) == ["reshape-volume", "resize-scales-not-constant"]
+    assert patterns(SCALES + RESHAPE) == ["resize-scales-not-constant", "reshape-volume"]
+
+
+def test_a_failure_does_not_borrow_the_node_of_the_next():
+    assert [d.op for d in diagnose(RESHAPE + SCALES).diagnoses] == ["Reshape", "Upsample"]
+
+
+def test_repeats_merge():
+    [diagnosis] = diagnose(RESHAPE + RESHAPE.replace("Reshape_0", "Reshape_9")).diagnoses
+    assert (diagnosis.node, diagnosis.repeats) == ("Reshape_0", 2)
+
+
+def test_an_unknown_error_is_shown_with_no_pattern_and_with_guesses():
+    [diagnosis] = diagnose(RUNNING + UNKNOWN + CLOSING + FAILED).diagnoses
+    assert diagnosis.pattern is None
+    assert "plaid" in diagnosis.evidence[0].text
+    assert diagnosis.guesses
+    assert not diagnosis.fixes
+
+
+def test_a_symptom_never_hides_an_unknown_error_before_it():
+    symptom = "[5] Assertion failed: tensors.count(input_name)\n"
+    assert patterns(symptom) == ["node-input-missing"]
+    assert patterns(UNKNOWN + symptom) == [None]
+
+
+def test_a_failed_log_with_no_errors_asks_for_stderr():
+    [diagnosis] = diagnose(RUNNING + FAILED).diagnoses
+    assert diagnosis.pattern is None
+    assert diagnosis.fixes[0].command == "trtexec --onnx=m.onnx 2>&1 | trt-triage"
+
+
+def test_a_failed_log_that_has_stderr_is_not_told_to_add_it():
+    warning = "[W] [TRT] Your ONNX model has been generated with INT64 weights\n"
+    [diagnosis] = diagnose(RUNNING + warning + FAILED).diagnoses
+    assert "add 2>&1" not in diagnosis.cause
+
+
+def test_stderr_that_was_saved_after_stdout_still_belongs_to_its_run():
+    assert patterns(RUNNING + FAILED + RESHAPE + CLOSING) == ["reshape-volume"]
+    assert patterns(UNKNOWN + RUNNING + FAILED) == [None]
+
+
+def test_errors_in_a_run_that_passed_are_notes():
+    report = diagnose(RUNNING + UNKNOWN + PASSED)
+    assert (report.outcome, report.diagnoses) == ("succeeded", [])
+    assert [note.harmless for note in report.notes] == [False]
+
+
+def test_a_later_run_that_passed_does_not_hide_one_that_failed():
+    report = diagnose(RUNNING + PASSED + CONV + RUNNING + PASSED)
+    assert [d.pattern for d in report.diagnoses] == ["conv-weight-count"]
+    assert report.environment.tensorrt == "8.5.3"
+
+
+def test_a_programs_own_word_of_success_does_not_outweigh_tensorrts_error():
+    assert diagnose(UNKNOWN + "Engine built successfully!\n").outcome == "failed"
+
+
+def test_a_log_with_no_verdict_is_inconclusive():
+    report = diagnose(RUNNING)
+    assert report.outcome == "inconclusive"
+    assert "ends before" in report.notes[0].title
+
+
+def test_a_useless_engine_from_a_run_that_passed_is_reported():
+    report = diagnose(CORPUS["passed-no-shapes"].text)
+    assert report.outcome == "succeeded"
+    assert (report.notes[0].pattern, report.notes[0].harmless) == ("shapes-overridden", False)
+
+
+def test_fixes_are_ordered_and_marked_for_the_version():
+    def fixes(**options):
+        return [(f.versions, f.applies) for f in diagnose(SCALES, **options).diagnoses[0].fixes]
+
+    assert fixes(trt_version="7.0")[-1] == (">=7.1", False)
+    assert (">=7.1", True) in fixes(trt_version="7.2")
+    assert {applies for _, applies in fixes()} == {None}
+
+
+def test_an_upgrade_names_the_jetpack_and_is_never_first():
+    fixes = diagnose(SCALES, trt_version="7.2").diagnoses[0].fixes
+    assert fixes[-1].upgrade == "8.4"
+    assert "JetPack 5.0.2" in fixes[-1].detail
+
+
+def test_a_release_newer_than_the_knowledge_base_is_said_to_be():
+    assert "newer than the knowledge base" in diagnose(RESHAPE, trt_version="99.0").notes[0].title
+
+
+def test_a_whole_issue_thread_is_input():
+    thread = f"""## Description
+My build fails with an error, and I cannot see why.
+
+```python
+print("ERROR: Failed to parse the ONNX file.")
+```
+
+## Environment
+**TensorRT Version**: 8.6.1.6
+**NVIDIA GPU**: RTX 3070
+
+```
+{RESHAPE}```
+
+> {RESHAPE}
+Same error here.
+"""
+    report = diagnose(thread)
+    assert [d.pattern for d in report.diagnoses] == ["reshape-volume"]
+    assert (report.environment.tensorrt, report.environment.gpu) == ("8.6.1", "RTX 3070")
