@@ -45,6 +45,7 @@ _FORMATS = (
 # Its module, and errors that only it prints.
 _RTX = re.compile(
     r"tensorrt_rtx|TensorRT-RTX (?:does not|only|imports|MultiHead)|NonZero plugin creator"
+    r"|operator: DeformConv \(importFallback"
 )
 _OLD_NODE_HEADER = re.compile(r"While parsing node number \d+ \[\w+\]")
 _FRONT_ENDS = {
