@@ -32,7 +32,7 @@ _PREFIX_PARTS = (
     r"[EWIF] [\w/.]+\.cc:\d+\]",  # TensorFlow
     r"\w{3} +\d{1,2} \d\d:\d\d:\d\d \S+ [^\s:]+:",  # journald
     r"\d+:\d\d:\d\d\.\d{6,9} \d+ 0x[0-9a-f]+",  # GStreamer
-    r"[\w.-]{1,80} \|(?= |$)",  # docker compose
+    r"(?!FAILED|PASSED)[\w.-]{1,80} \|(?= |$)",  # docker compose, but not Polygraphy's verdicts
     r"[\d_]{1,20}(?=\[)",
     r"#\d+ \d+\.\d+(?= )",  # docker build
     r"[\w.]{1,60} - (?=" + _LEVEL + ")",  # Python's logging

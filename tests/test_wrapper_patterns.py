@@ -1,0 +1,62 @@
+"""Whole chains of messages from the programs around TensorRT, written for these tests."""
+
+import pytest
+
+from trt_triage import triage
+
+NVINFER = "0:00:04.931821059 4765 0x1622c00 {} nvinfer gstnvinfer.cpp:643: [UID = 1]: {}"
+NO_ENGINE = [
+    "ERROR: Deserialize engine failed because file path: /m/net.engine open error",
+    NVINFER.format("WARN", "deserialize engine from file :/m/net.engine failed"),
+]
+STALE_ENGINE = [
+    "ERROR: [TRT]: 1: [stdArchiveReader.cpp::StdArchiveReader::40] Error Code 1: Serialization"
+    " (Serialization assertion stdVersionRead == serializationVersion failed.Version tag does not"
+    " match. Note: Current Version: 213, Serialized Engine Version: 232)",
+    "ERROR: [TRT]: 4: [runtime.cpp::deserializeCudaEngine::50] Error Code 4: Internal Error"
+    " (Engine deserialization failed.)",
+    "ERROR: Deserialize engine failed from file: /m/net.engine",
+]
+REBUILT = [NVINFER.format("INFO", "serialize cuda engine to file: /m/new.engine successfully")]
+NO_MODEL = ["ERROR: failed to build network since there is no model file matched."]
+GAVE_UP = [
+    NVINFER.format("ERROR", "build engine file failed"),
+    NVINFER.format("WARN", "error: Failed to create NvDsInferContext instance"),
+    "** ERROR: <main:716>: Failed to set pipeline to PAUSED",
+]
+SMALL_BATCH = [NVINFER.format("WARN", "Backend has maxBatchSize 1 whereas 4 has been requested")]
+NO_PARSER = [NVINFER.format("ERROR", "Could not find output coverage layer for parsing objects")]
+
+
+def patterns(lines):
+    return [d.pattern for d in triage("\n".join(lines), confirm=False).diagnoses]
+
+
+@pytest.mark.parametrize(
+    ("lines", "expected"),
+    [
+        (NO_ENGINE + REBUILT, []),
+        (STALE_ENGINE + REBUILT, []),
+        (SMALL_BATCH + REBUILT, []),
+        (NO_ENGINE + GAVE_UP, [None]),
+        (NO_ENGINE + NO_MODEL + GAVE_UP, ["deepstream-no-model-to-build"]),
+        (STALE_ENGINE + NO_MODEL + GAVE_UP, ["plan-version-mismatch"]),
+        (SMALL_BATCH + NO_MODEL + GAVE_UP, ["deepstream-engine-batch-too-small"]),
+        (STALE_ENGINE + REBUILT + NO_PARSER, ["deepstream-default-parser"]),
+    ],
+)
+def test_deepstream_is_blamed_only_for_what_it_did_not_recover_from(lines, expected):
+    assert patterns(lines) == expected
+
+
+def test_tensorrts_own_error_comes_before_tritons_guess():
+    triton = "E0101 10:00:00.000000 1 model.cc:1] Internal: unable to create TensorRT engine"
+    assert patterns([triton]) == ["triton-plan-not-loaded"]
+    assert patterns([*STALE_ENGINE[:2], triton]) == ["plan-version-mismatch"]
+
+
+def test_polygraphys_verdict_is_not_taken_for_a_container_prefix():
+    closing = "{} | Runtime: 8.1s | Command: polygraphy run model.onnx --trt"
+    (diagnosis,) = triage(closing.format("[E] FAILED"), confirm=False).diagnoses
+    assert "Polygraphy" in diagnosis.title
+    assert patterns([closing.format("[I] PASSED")]) == []
