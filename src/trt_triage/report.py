@@ -1,5 +1,6 @@
 """The Report: what every command finds, and what text, Markdown and JSON are rendered from."""
 
+from enum import Enum
 from typing import Literal
 
 from pydantic import BaseModel, ConfigDict, Field
@@ -189,3 +190,95 @@ class Reduction(Record):
     """False if time ran out first."""
     builds: int = 0
     in_model: InModel | None = None
+
+
+class Grade(str, Enum):
+    """How far a rewrite keeps the model's meaning, safest first."""
+
+    EXACT = "exact"
+    RANGE = "exact-in-range"
+    INTERFACE = "interface-changing"
+    LOSSY = "lossy"
+
+
+RepairOutcome = Literal["fixed", "shapes", "unneeded", "needs-consent", "unchecked", "not-fixed"]
+"""
+fixed          a rewritten model builds, was compared, and was written
+shapes         the model builds as it is, with other shapes
+unneeded       the model builds as it is
+needs-consent  only rewrites that were not allowed make it build
+unchecked      a rewritten model builds, but could not be shown to compute the same
+not-fixed      no rewrite makes it build
+"""
+
+
+class Comparison(Record):
+    """The rewritten model against the original, on one set of random inputs."""
+
+    point: str
+    """`min`, `opt`, `max`, or `odd` for a shape between them."""
+    shapes: dict[str, tuple[int, ...]]
+    ran: bool = True
+    elements: int = 0
+    """How many finite numbers were compared."""
+    difference: float = 0.0
+    """The largest absolute difference between them."""
+    problem: str | None = None
+    """None when the outputs are equal, to rounding."""
+
+
+class Step(Record):
+    """One rewrite, and the failure that it cleared."""
+
+    rewrite: str
+    summary: str
+    grade: Grade
+    caveat: str = ""
+    allowed: bool = True
+    nodes: list[str]
+    origin: Origin | None = None
+    """Where the first of them came from, if the exporter recorded it."""
+    pattern: str | None = None
+    error: str
+    predicted: bool = False
+    """The failure is one that kb/ expects of the release asked for, and no engine showed."""
+    before: str
+    after: str
+
+
+class Rejection(Record):
+    """A rewrite that was thrown away, usually because the outputs changed."""
+
+    rewrite: str
+    problem: str
+
+
+class Repair(Record):
+    """What `fix` did and found."""
+
+    schema_version: Literal[1] = Field(default=1, alias="schema")
+    source: str
+    outcome: RepairOutcome
+    output: str | None = None
+    """The file that was written. Only `fixed` writes one."""
+    engine: str
+    predicted_for: str | None = None
+    """The release asked for, when the engine is another one."""
+    rewrites: list[Step] = []
+    rejected: list[Rejection] = []
+    interface: list[str] = []
+    """How the inputs and outputs changed."""
+    compared_on: str | None = None
+    comparisons: list[Comparison] = []
+    shape_change: str | None = None
+    """Why `trtexec_args` are not the shapes that were given."""
+    trtexec_args: list[str] = []
+    ran: list[str] = []
+    """With new shapes and no rewrite, the points at which ONNX Runtime ran the model."""
+    remaining: Report | None = None
+    """For `not-fixed`, what `check` finds after the rewrites above."""
+    notes: list[str] = []
+
+    @property
+    def done(self) -> bool:
+        return self.outcome in ("fixed", "shapes", "unneeded")

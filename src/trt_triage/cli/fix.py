@@ -1,0 +1,59 @@
+"""trt-triage fix MODEL -o OUT."""
+
+from enum import Enum
+from typing import Annotated
+
+import typer
+
+from trt_triage.cli import model_options, options
+from trt_triage.cli.options import Format
+from trt_triage.confirm.engines import EngineChoice
+from trt_triage.match import checked_version
+from trt_triage.model.output import require_new
+from trt_triage.model.session import TIME_LIMIT
+from trt_triage.render.repair import repair_markdown, repair_text
+from trt_triage.report import Grade
+
+app = options.new_app()
+
+
+class Risk(str, Enum):
+    INTERFACE = Grade.INTERFACE.value
+    LOSSY = Grade.LOSSY.value
+
+
+@app.command()
+def fix(
+    model: model_options.ModelArgument,
+    output: model_options.OutputOption,
+    shapes: options.ShapesOption = None,
+    min_shapes: options.MinShapesOption = None,
+    opt_shapes: options.OptShapesOption = None,
+    max_shapes: options.MaxShapesOption = None,
+    allow: Annotated[
+        list[Risk] | None,
+        typer.Option("--allow", help="Also apply rewrites of this grade. Can be repeated."),
+    ] = None,
+    format: options.FormatOption = Format.text,
+    trt_version: options.VersionOption = None,
+    python: options.PythonOption = None,
+    trtexec: options.TrtexecOption = None,
+    patterns: options.PatternsOption = None,
+    time_limit: model_options.TimeLimitOption = TIME_LIMIT,
+) -> None:
+    """Rewrite a model until it builds, and write it if its outputs are still the same."""
+    profile = options.profile(shapes, min_shapes, opt_shapes, max_shapes)
+    version = trt_version and checked_version(trt_version)
+    require_new(output)
+    choice = EngineChoice(python, trtexec)
+    with model_options.started(model, profile, choice, version, patterns, time_limit) as session:
+        from trt_triage.model.repair.command import repair_model
+
+        result = repair_model(session, output, version, [Grade(risk.value) for risk in allow or ()])
+    if format is Format.json:
+        options.emit(result.model_dump_json(ensure_ascii=True) + "\n")
+    elif format is Format.markdown:
+        options.emit(repair_markdown(result))
+    else:
+        options.emit(repair_text(result, options.terminal()))
+    raise typer.Exit(int(not result.done))

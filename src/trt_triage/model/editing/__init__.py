@@ -1,0 +1,1 @@
+"""What a rewrite is, and the tools that it is written with. The rewrites are in `rewrites/`."""

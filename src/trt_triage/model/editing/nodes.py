@@ -1,0 +1,151 @@
+"""Reading onnx-ir graphs. A helper that does not find what it is asked for raises DoesNotFit."""
+
+from collections.abc import Iterable, Iterator
+from typing import Any, TypeVar
+
+import onnx_ir as ir
+from numpy.typing import NDArray
+
+Array = NDArray[Any]
+_T = TypeVar("_T")
+
+
+class DoesNotFit(Exception):
+    """This node is not what the rewrite is for."""
+
+
+def _ops(names: str) -> frozenset[str]:
+    return frozenset(names.split())
+
+
+MOVEMENT = _ops(
+    "Concat DepthToSpace Expand Flatten Gather GatherElements GatherND Identity Pad Reshape Slice"
+    " SpaceToDepth Split Squeeze Tile Transpose Unsqueeze"
+)
+"""Operators that rearrange elements and compute nothing."""
+
+ELEMENTWISE = _ops(
+    "Abs Add And Cast Ceil Clip Cos Div Elu Equal Erf Exp Floor Gelu Greater GreaterOrEqual"
+    " HardSigmoid HardSwish Identity LeakyRelu Less LessOrEqual Log Max Min Mish Mul Neg Not Or Pow"
+    " Reciprocal Relu Round Selu Sigmoid Sign Sin Softplus Sqrt Sub Tan Tanh Where Xor"
+)
+
+REDUCTIONS = _ops(
+    "ReduceL1 ReduceL2 ReduceLogSum ReduceLogSumExp ReduceMax ReduceMean ReduceMin ReduceProd"
+    " ReduceSum ReduceSumSquare"
+)
+
+RANDOM = _ops("Bernoulli Multinomial RandomNormal RandomNormalLike RandomUniform RandomUniformLike")
+
+PARAMETERS: dict[str, tuple[int, ...]] = {
+    "Clip": (1, 2),
+    "CumSum": (1,),
+    "NonMaxSuppression": (2, 3, 4),
+    "OneHot": (1,),
+    "Pad": (1, 2, 3),
+    "Resize": (1, 2),
+    "Slice": (3, 4),
+    "Split": (1,),
+    "Squeeze": (1,),
+    "TopK": (1,),
+    "Unsqueeze": (1,),
+    "Upsample": (1,),
+    **dict.fromkeys(REDUCTIONS, (1,)),
+}
+"""The small inputs that some TensorRT release accepts only as constants."""
+
+
+def require(condition: object) -> None:
+    if not condition:
+        raise DoesNotFit
+
+
+def known(thing: _T | None) -> _T:
+    if thing is None:
+        raise DoesNotFit
+    return thing
+
+
+def optional(node: ir.Node, index: int) -> ir.Value | None:
+    return node.inputs[index] if index < len(node.inputs) else None
+
+
+def operand(node: ir.Node, index: int = 0) -> ir.Value:
+    return known(optional(node, index))
+
+
+def operands(node: ir.Node) -> list[ir.Value]:
+    return [value for value in node.inputs if value is not None]
+
+
+def made_by(value: ir.Value | None, *ops: str) -> ir.Node | None:
+    """The node that computes this value, if it is one of these standard operators."""
+    node = value.producer() if value is not None else None
+    return node if node is not None and node.domain == "" and node.op_type in ops else None
+
+
+def behind(value: ir.Value, *ops: str) -> ir.Value:
+    """Follow first inputs upstream through any run of these operators."""
+    while (node := made_by(value, *ops)) is not None:
+        value = operand(node)
+    return value
+
+
+def constant(value: ir.Value | None) -> Array | None:
+    if value is None:
+        return None
+    tensor = ir.convenience.get_const_tensor(behind(value, "Identity"))
+    return None if tensor is None else tensor.numpy()
+
+
+def integers(node: ir.Node, attribute: str, index: int) -> list[int] | None:
+    """A list that older opsets hold in an attribute, and newer ones in a constant input."""
+    if (value := optional(node, index)) is not None:
+        return [int(item) for item in known(constant(value)).flat]
+    held = node.attributes.get_ints(attribute)
+    return None if held is None else list(held)
+
+
+def is_used(value: ir.Value) -> bool:
+    return bool(value.uses()) or value.is_graph_output()
+
+
+def subgraphs(node: ir.Node) -> list[ir.Graph]:
+    return [a.as_graph() for a in node.attributes.values() if a.type == ir.AttributeType.GRAPH]
+
+
+def upstream(values: Iterable[ir.Value]) -> set[ir.Node]:
+    """Every node that these values are computed by, those inside subgraphs included."""
+    found: set[ir.Node] = set()
+    pending = list(values)
+    while pending:
+        node = pending.pop().producer()
+        if node is not None and node not in found:
+            found.add(node)
+            pending += operands(node)
+            pending += [value for graph in subgraphs(node) for value in graph.outputs]
+    return found
+
+
+def defined_values(model: ir.Model) -> Iterator[ir.Value]:
+    """Each named value once, the model's own inputs and outputs first."""
+    values = [*model.graph.inputs, *model.graph.outputs]
+    for graph in model.graphs():
+        values += [*graph.inputs, *graph.initializers.values()]
+        values += [value for node in graph for value in node.outputs]
+    return (value for value in dict.fromkeys(values) if value.name)
+
+
+class Names:
+    """Hands out names that none of the given ones has."""
+
+    def __init__(self, taken: Iterable[str | None] = ()) -> None:
+        self._taken = set(taken)
+
+    def fresh(self, wanted: str) -> str:
+        name, number = wanted, 0
+        while name in self._taken:
+            number += 1
+            name = f"{wanted}_{number}"
+        self._taken.add(name)
+        return name

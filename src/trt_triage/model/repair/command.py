@@ -1,0 +1,195 @@
+"""The whole of `fix`, from a session to the record of what was done."""
+
+import time
+from collections.abc import Collection, Iterator, Mapping
+from concurrent.futures import Future
+from dataclasses import replace
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+from onnx import GraphProto, ValueInfoProto
+
+from trt_triage.confirm.engines import Run
+from trt_triage.model.attempts import Attempt
+from trt_triage.model.checking import check_model
+from trt_triage.model.checking.bad_shapes import describe_bad_shapes
+from trt_triage.model.checking.describing import is_release
+from trt_triage.model.checking.prediction import Predictor
+from trt_triage.model.cutting import Cutter
+from trt_triage.model.editing.rewrite import Rewrite, all_rewrites
+from trt_triage.model.editing.snapshots import Malformed, normalized
+from trt_triage.model.flatten import without_functions
+from trt_triage.model.graphs import runtime_inputs, walk
+from trt_triage.model.net import Net
+from trt_triage.model.profiles import Axes
+from trt_triage.model.reference import ReferenceFailure
+from trt_triage.model.repair.points import affordable, describe_profile
+from trt_triage.model.repair.search import Search
+from trt_triage.model.repair.workbench import Draft, Workbench
+from trt_triage.model.session import Session
+from trt_triage.model.source import Source, read_source
+from trt_triage.model.tracing import Fact
+from trt_triage.report import Grade, Repair, RepairOutcome, Report
+from trt_triage.shapes import profile_flags
+
+SAFE = (Grade.EXACT, Grade.RANGE)
+
+
+def repair_model(
+    session: Session,
+    output: Path,
+    version: str | None = None,
+    allow: Collection[Grade] = (),
+    rewrites: Mapping[str, Rewrite] | None = None,
+) -> Repair:
+    """`version` is a release to rewrite for as well. `allow` adds to the grades that are safe."""
+    source = read_source(session.path)
+    first = Attempt(session.first_run.result(), session.catalog)
+    engine = session.engine.info
+    is_other = version and not version.startswith("1.") and not is_release(engine, version)
+    # Beside the output, so that the checked file can be moved there rather than written again.
+    with TemporaryDirectory(prefix=".trt-triage-", dir=output.parent) as folder:
+        bench = Workbench(
+            session, version if is_other else None, rewrites or all_rewrites(), Path(folder), output
+        )
+        deadline = time.monotonic() + session.time_limit
+        search = Search(_first_draft(source, first, bench), bench, {*SAFE, *allow}, deadline)
+        axes = Axes(Net(search.draft.source.proto), session.profile)
+        if axes.missing or any(axes.mistakes()):
+            search.correct_shapes()
+        search.run()
+        result = _conclude(search, source, first)
+        if result.outcome == "fixed":
+            bench.publish(search.draft)
+            result.output = str(output)
+    return result
+
+
+def _first_draft(source: Source, first: Attempt, bench: Workbench) -> Draft:
+    """Rewrites need a normalized model, and a log that speaks of it by the same names."""
+    profile = bench.session.profile
+    if not (first.failure or bench.release):
+        return bench.judge(source, profile, first)
+    try:
+        normal = normalized(source)
+    except Malformed:
+        return replace(bench, rewrites={}).judge(source, profile, first)
+    if _outline(normal) == _outline(source) or not first.failure:
+        return bench.judge(normal, profile, first)
+    return bench.build(normal, profile)
+
+
+def _outline(source: Source) -> list[tuple[str, ...]]:
+    return [(node.name, node.op_type, *node.output) for node in walk(source.proto.graph.node)]
+
+
+def _conclude(search: Search, source: Source, first: Attempt) -> Repair:
+    draft, bench = search.draft, search.bench
+    result = Repair(
+        source=str(source.path),
+        outcome="not-fixed",
+        engine=str(bench.session.engine.info),
+        predicted_for=bench.release,
+        rewrites=search.steps,
+        rejected=search.rejected,
+        trtexec_args=profile_flags(draft.profile),
+        notes=list(_notes(search)),
+    )
+    # Normalizing alone can cure a model, or only rename its nodes while new shapes cure it.
+    rewritten = bool(search.steps) or (draft.builds and _needs_normalizing(search, source))
+    if search.corrections and (first.failure or rewritten):
+        given = Cutter(Net(without_functions(source.proto)), bench.session.profile)
+        shapes = describe_bad_shapes(given, search.corrections[-1], bench.session.engine.info, None)
+        result.shape_change = f"{shapes.title}." if rewritten or draft.obstacles else shapes.cause
+    if draft.obstacles or not draft.builds:
+        result.remaining = _blockers(search)
+    elif rewritten:
+        result.outcome = _compare(search, source, result)
+    else:
+        result.outcome = "shapes" if first.failure else "unneeded"
+        result.ran = search.corrections[-1].ran if search.corrections else []
+    return result
+
+
+def _needs_normalizing(search: Search, source: Source) -> bool:
+    if search.draft.source.path == source.path:
+        return False
+    if not search.corrections:
+        return True
+    return search.bench.attempt(source.path, search.draft.profile).failure is not None
+
+
+def _compare(search: Search, source: Source, result: Repair) -> RepairOutcome:
+    """The last word is with the file that would be written, read back from the disk."""
+    written = read_source(search.draft.source.path)
+    grades = {step.grade for step in search.steps}
+    result.interface = list(_interface_changes(source.proto.graph, written.proto.graph))
+    if source.proto.functions:
+        result.notes.append("The model's functions were inlined.")
+    elif not search.steps:
+        result.notes.append(
+            "Its nodes were sorted, and each node and tensor given a name of its own."
+        )
+
+    baseline = search.baseline(search.original)
+    if isinstance(baseline, ReferenceFailure):
+        result.notes.append(f"ONNX Runtime cannot run the original model: {baseline}")
+        return "unchecked"
+    search.bench.session.progress("comparing the result with the original")
+    result.compared_on = baseline.runtime
+    result.comparisons = baseline.compare(written, Grade.INTERFACE in grades)
+    lossy = Grade.LOSSY in grades
+    if any(c.problem and not (lossy and c.ran) for c in result.comparisons):
+        return "unchecked"
+    if not lossy and not any(comparison.elements for comparison in result.comparisons):
+        result.notes.append("On random inputs the outputs are empty or NaN, so they show nothing.")
+        return "unchecked"
+    return "fixed" if all(step.allowed for step in search.steps) else "needs-consent"
+
+
+def _blockers(search: Search) -> Report:
+    """What `check` says of the model as far as it was repaired."""
+    draft, built = search.draft, Future[Run]()
+    built.set_result(draft.attempt.run)
+    session = replace(
+        search.bench.session, path=draft.source.path, profile=draft.profile, first_run=built
+    )
+    report = check_model(session, search.bench.release)
+    report.source = None
+    return report
+
+
+def _notes(search: Search) -> Iterator[str]:
+    draft, bench = search.draft, search.bench
+    if search.mended:
+        yield (
+            "The original breaks ONNX's type rules, so no runtime loads it. Outputs are compared"
+            f" with the model after {search.steps[0].rewrite}, which only adds widening casts."
+        )
+    if search.steps and (checked := affordable(draft.source, draft.profile)) != draft.profile:
+        yield f"To stay within memory, outputs were compared only for {describe_profile(checked)}."
+    if Axes(Net(draft.source.proto), bench.session.profile).missing:
+        yield "Sizes that you did not give are typical ones that work: run again with your own."
+    if draft.obstacles and search.out_of_time:
+        yield "Time ran out before every rewrite was tried: raise --time-limit."
+    if bench.release and not draft.obstacles:
+        cutter = Cutter(Net(draft.source.proto), draft.profile)
+        for note in Predictor(cutter, bench.session.catalog.kb, bench.release).notes():
+            yield f"{note.title}. {note.detail}"
+
+
+def _interface_changes(old: GraphProto, new: GraphProto) -> Iterator[str]:
+    def types(values: Collection[ValueInfoProto]) -> dict[str, str]:
+        return {value.name: Fact.of_type(value.type).type_name for value in values}
+
+    sides = (
+        ("input", runtime_inputs(old), runtime_inputs(new)),
+        ("output", old.output, new.output),
+    )
+    for side, before, after in sides:
+        now = types(after)
+        for name, was in types(before).items():
+            if name not in now:
+                yield f"{side} {name} is gone"
+            elif now[name] != was:
+                yield f"{side} {name} is {now[name]}, not {was}"

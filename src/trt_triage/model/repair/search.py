@@ -1,0 +1,210 @@
+"""Rewrite, rebuild, compare, and repeat."""
+
+import time
+from collections.abc import Collection, Iterator
+from dataclasses import dataclass, field, replace
+
+from trt_triage.model.context import origin_of
+from trt_triage.model.editing.facts import Facts
+from trt_triage.model.editing.rewrite import Edited, Grade, Target, apply
+from trt_triage.model.graphs import walk
+from trt_triage.model.profiles import Correction, blames_shapes, correct_profile
+from trt_triage.model.reference import Reference, ReferenceFailure
+from trt_triage.model.repair.compare import Baseline
+from trt_triage.model.repair.obstacles import Idea, ideas
+from trt_triage.model.repair.points import affordable, describe_profile, spread
+from trt_triage.model.repair.workbench import Draft, Workbench
+from trt_triage.model.source import Source
+from trt_triage.report import Rejection, Step
+
+MOST_STEPS = 40
+
+
+@dataclass
+class Search:
+    draft: Draft
+    bench: Workbench
+    allowed: Collection[Grade]
+    deadline: float
+    steps: list[Step] = field(default_factory=list)
+    rejected: list[Rejection] = field(default_factory=list)
+    corrections: list[Correction] = field(default_factory=list)
+    mended: bool = False
+    """The original is not valid ONNX, so the first step's result stands in for it."""
+
+    def __post_init__(self) -> None:
+        self.progress = self.bench.session.progress
+        self.original = self.draft.source
+        self._standard = self.original
+        """What the next step must equal: the original, until a lossy step has been taken."""
+        self._baselines: list[tuple[Source, Baseline | ReferenceFailure]] = []
+        self._shapes_searched: Source | None = None
+
+    @property
+    def out_of_time(self) -> bool:
+        return time.monotonic() > self.deadline
+
+    def run(self) -> None:
+        if self.draft.obstacles and self.draft.attempt.in_parser:
+            self._mend()
+        while self.draft.obstacles and len(self.steps) < MOST_STEPS and not self.out_of_time:
+            shapes_first = blames_shapes(self.draft.attempt) and self._correct_impossible_shapes()
+            if not (shapes_first or self._rewrite() or self.correct_shapes()):
+                return
+
+    def correct_shapes(self) -> bool:
+        """Move to the nearest profile that works, if there is one. Once for each draft."""
+        source = self.draft.source
+        if self._shapes_searched is source:
+            return False
+        self._shapes_searched = source
+        self.progress("searching for shapes that work")
+        session = self.bench.session
+        correction = correct_profile(source, self.draft.profile, session.engine, session.catalog)
+        if correction is None:
+            return False
+        self.corrections.append(correction)
+        self.draft = self.bench.judge(source, correction.profile, correction.attempt)
+        self._baselines.clear()
+        return True
+
+    def _correct_impossible_shapes(self) -> bool:
+        """Where ONNX Runtime can run the profile, a rewrite that keeps it beats narrowing it."""
+        return isinstance(self.baseline(self._standard), ReferenceFailure) and self.correct_shapes()
+
+    def baseline(self, source: Source) -> Baseline | ReferenceFailure:
+        for known, baseline in self._baselines:
+            if known is source:
+                return baseline
+        self.progress("running the original model")
+        try:
+            baseline = Baseline(source, affordable(source, self.draft.profile))
+        except ReferenceFailure as failure:
+            baseline = failure
+        self._baselines.append((source, baseline))
+        return baseline
+
+    def _mend(self) -> None:
+        """Nothing can be compared until ONNX Runtime accepts the model, so this comes first."""
+        facts = Facts(self.original, [])
+        for name, rewrite in self.bench.rewrites.items():
+            edited = rewrite.mends_onnx and self._apply(name, facts, Target())
+            if edited and not _loads(self.original) and _loads(edited.source):
+                idea = Idea(name, rewrite, self.draft.obstacles[0])
+                self._accept(idea, edited, self.bench.build(edited.source, self.draft.profile))
+                self.original = self._standard = self.draft.source
+                self.mended = True
+                return
+
+    def _rewrite(self) -> bool:
+        """Take the safest step that clears an obstacle and keeps the outputs."""
+        for idea, edited in self._edits():
+            if self._correct_impossible_shapes():
+                return True  # The edit was made for shapes at which the model cannot run.
+            self.progress(f"building with {idea.name}")
+            draft = self.bench.build(edited.source, self.draft.profile)
+            if self._advances(idea, draft) and self._keeps_outputs(idea, draft):
+                self._accept(self._regraded(idea, draft), edited, draft)
+                return True
+            self.bench.discard(draft)
+        return False
+
+    def _edits(self) -> Iterator[tuple[Idea, Edited]]:
+        source = self.draft.source
+        facts = Facts(source, spread(affordable(source, self.draft.profile)))
+        tried = set()
+        for group in ideas(self.draft.obstacles, self.bench.rewrites, self.allowed):
+            fitting = []
+            for idea in group:
+                key = (idea.name, idea.obstacle.target.within(idea.rewrite.scope))
+                if key not in tried and not self.out_of_time:
+                    tried.add(key)
+                    edited = self._apply(idea.name, facts, key[1])
+                    fitting += [(idea, edited)] if edited else []
+            yield from sorted(fitting, key=lambda pair: len(pair[1].source.proto.graph.node))
+
+    def _apply(self, name: str, facts: Facts, target: Target) -> Edited | None:
+        self.progress(f"trying {name}")
+        try:
+            return apply(self.bench.rewrites[name], self.draft.source, facts, target)
+        except Exception as error:  # A failing model is often malformed, in any way at all.
+            self._reject(name, f"it could not be applied ({repr(error)[:200]})")
+            return None
+
+    def _reject(self, name: str, problem: str) -> None:
+        if all(rejection.rewrite != name for rejection in self.rejected):
+            self.rejected.append(Rejection(rewrite=name, problem=problem))
+
+    def _advances(self, idea: Idea, draft: Draft) -> bool:
+        """An obstacle is gone, and not merely hidden behind one that the rewrite brought."""
+        before, after = self.draft.obstacles, draft.obstacles
+        if not draft.attempt.conclusive or draft.reach < self.draft.reach:
+            return False
+        if all(any(map(old.lives_on_in, after)) for old in (idea.obstacle, before[0])):
+            return False
+        names = {node.name for node in walk(self.draft.source.proto.graph.node)}
+        on_new_node = any(o.target.node and o.target.node not in names for o in after)
+        return not (idea.guess and on_new_node)
+
+    def _keeps_outputs(self, idea: Idea, draft: Draft) -> bool:
+        baseline = self.baseline(self._standard)
+        if isinstance(baseline, ReferenceFailure):
+            return True  # Worth knowing whether it would build, though it cannot be written.
+        self.progress(f"comparing outputs after {idea.name}")
+        grades = {idea.rewrite.grade, *(step.grade for step in self.steps)}
+        results = baseline.compare(draft.source, Grade.INTERFACE in grades)
+        lossy = idea.rewrite.grade is Grade.LOSSY
+        for result in results:
+            if result.problem and not (lossy and result.ran):
+                self._reject(
+                    idea.name, f"it changed the outputs: at {result.point}, {result.problem}"
+                )
+                return False
+        return True
+
+    def _regraded(self, idea: Idea, draft: Draft) -> Idea:
+        """A dimension that is kept inside a model often leaves no trace in its outputs."""
+        baseline = self.baseline(self._standard)
+        if (
+            idea.rewrite.grade is Grade.INTERFACE
+            and isinstance(baseline, Baseline)
+            and not any(result.problem for result in baseline.compare(draft.source))
+        ):
+            caveat = "Holds for {profile}: inputs and outputs were unchanged at every shape tried."
+            return replace(idea, rewrite=replace(idea.rewrite, grade=Grade.RANGE, caveat=caveat))
+        return idea
+
+    def _accept(self, idea: Idea, edited: Edited, draft: Draft) -> None:
+        rewrite, obstacle = idea.rewrite, idea.obstacle
+        if any(map(obstacle.lives_on_in, draft.obstacles)):
+            obstacle = self.draft.obstacles[0]
+        nodes = {node.name: node for node in walk(self.draft.source.proto.graph.node)}
+        checked = describe_profile(affordable(draft.source, draft.profile))
+        self.steps.append(
+            Step(
+                rewrite=idea.name,
+                summary=rewrite.summary,
+                grade=rewrite.grade,
+                caveat=rewrite.caveat.replace("{profile}", checked),
+                allowed=rewrite.grade in self.allowed,
+                nodes=edited.nodes,
+                origin=origin_of(nodes[edited.nodes[0]]) if edited.nodes[0] in nodes else None,
+                pattern=obstacle.pattern,
+                error=obstacle.message,
+                predicted=obstacle.finding is None,
+                before=rewrite.before,
+                after=rewrite.after,
+            )
+        )
+        self.bench.discard(self.draft)
+        self.draft = draft
+        if rewrite.grade is Grade.LOSSY:
+            self._standard = draft.source
+
+
+def _loads(source: Source) -> bool:
+    try:
+        Reference(source)
+    except ReferenceFailure:
+        return False
+    return True

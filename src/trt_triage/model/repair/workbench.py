@@ -1,0 +1,72 @@
+"""Builds drafts of a model from real files, so that the file which is kept is one that built."""
+
+import shutil
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from pathlib import Path
+from tempfile import mkdtemp
+
+from trt_triage.confirm.engines import Job
+from trt_triage.model.attempts import Attempt
+from trt_triage.model.editing.rewrite import Rewrite
+from trt_triage.model.loading import load_model, save_model
+from trt_triage.model.output import new_files
+from trt_triage.model.repair.obstacles import Obstacle, observed, predicted
+from trt_triage.model.session import Session
+from trt_triage.model.source import Source
+from trt_triage.shapes import Profile
+
+
+@dataclass(frozen=True)
+class Draft:
+    source: Source
+    """Its `path` is the file that was built. Its weights are still read from the user's."""
+    profile: Profile
+    attempt: Attempt
+    obstacles: list[Obstacle]
+
+    @property
+    def builds(self) -> bool:
+        return self.attempt.conclusive and self.attempt.failure is None
+
+    @property
+    def reach(self) -> int:
+        """How far TensorRT got: into the parser, into the builder, or through."""
+        return 2 if self.builds else int(not self.attempt.in_parser)
+
+
+@dataclass(frozen=True)
+class Workbench:
+    session: Session
+    release: str | None
+    """A release other than the engine's, whose limits count as obstacles too."""
+    rewrites: Mapping[str, Rewrite]
+    folder: Path
+    output: Path
+
+    def judge(self, source: Source, profile: Profile, attempt: Attempt) -> Draft:
+        obstacles = list(observed(attempt, source))
+        if self.release:
+            kb = self.session.catalog.kb
+            obstacles += predicted(source, profile, self.release, kb, self.rewrites)
+        return Draft(source, profile, attempt, obstacles)
+
+    def attempt(self, path: Path, profile: Profile) -> Attempt:
+        job = Job(path, profile, time_limit=self.session.time_limit)
+        return Attempt(self.session.engine.run(job), self.session.catalog)
+
+    def build(self, source: Source, profile: Profile) -> Draft:
+        # Under its final name, since a large model refers to its data file by name.
+        path = Path(mkdtemp(dir=self.folder), self.output.name)
+        save_model(load_model(source), path)
+        return self.judge(replace(source, path=path), profile, self.attempt(path, profile))
+
+    def discard(self, draft: Draft) -> None:
+        if draft.source.path.parent.parent == self.folder:
+            shutil.rmtree(draft.source.path.parent)
+
+    def publish(self, draft: Draft) -> None:
+        files = {self.output.with_name(f.name): f for f in draft.source.path.parent.iterdir()}
+        with new_files(*files):
+            for target, file in files.items():
+                file.replace(target)

@@ -1,0 +1,1 @@
+"""One rewrite per module, each named `REWRITE`. A new file here needs no registration."""

@@ -1,0 +1,134 @@
+"""An antialiased Resize is one matrix product per axis, with weights that follow from the sizes."""
+
+import onnx_ir as ir
+
+from trt_triage.model.editing.editor import Editor
+from trt_triage.model.editing.nodes import constant, known, made_by, operand, optional, require
+from trt_triage.model.editing.rewrite import Grade, Rewrite
+
+T = ir.DataType
+
+
+def edit(node: ir.Node, editor: Editor) -> None:
+    get = node.attributes
+    require(get.get_int("antialias", 0))
+    require(get.get_string("mode", "nearest") in ("linear", "cubic"))
+    require(get.get_string("keep_aspect_ratio_policy", "stretch") == "stretch")
+    data = operand(node)
+    dtype = known(editor.facts.dtype(data))
+    require(dtype.is_floating_point())
+    rank = editor.facts.rank(data)
+    axes = [axis % rank for axis in get.get_ints("axes", range(rank))]
+
+    result = data
+    for position, axis in enumerate(axes):
+        if not _unchanged(node, position, axis, editor):
+            weights = editor.cast(_weights(node, position, axis, editor), dtype)
+            order = [*range(rank)]
+            order[axis], order[-1] = order[-1], order[axis]
+            product = editor.op("MatMul", editor.op("Transpose", result, perm=order), weights)
+            result = editor.op("Transpose", product, perm=order)
+    editor.replace(result)
+
+
+def _unchanged(node: ir.Node, position: int, axis: int, editor: Editor) -> bool:
+    """Provably so. Resampling an axis to its own size would be right too, only slower."""
+    data, sizes = operand(node), optional(node, 3)
+    if sizes is None:
+        return bool(known(constant(optional(node, 2)))[position] == 1)
+    size = editor.facts.dims(data)[axis]
+    if size is not None and size == editor.facts.dims(node.outputs[0])[axis]:
+        return True
+    joined = made_by(sizes, "Concat")
+    leading = made_by(operand(joined), "Shape") if joined else None
+    return (
+        leading is not None
+        and operand(leading) is data
+        and leading.attributes.get_int("start", 0) == 0
+        and position == axis < leading.attributes.get_int("end", 0)
+    )
+
+
+def _weights(node: ir.Node, position: int, axis: int, editor: Editor) -> ir.Value:
+    """The [input size, output size] matrix."""
+    op = editor.op
+
+    def number(value: float) -> ir.Value:
+        return editor.constant(value, T.FLOAT)
+
+    old = editor.size(operand(node), axis)
+    if (sizes := optional(node, 3)) is not None:
+        new = op("Gather", sizes, position)
+        scale = op("Div", editor.cast(new, T.FLOAT), editor.cast(old, T.FLOAT))
+    else:
+        scale = op("Gather", operand(node, 2), position)
+        new = editor.cast(op("Floor", op("Mul", editor.cast(old, T.FLOAT), scale)), T.INT64)
+
+    # Without `exclude_outside`, the filter's reach beyond an edge counts towards the edge pixel.
+    clamped = not node.attributes.get_int("exclude_outside", 0)
+    reach = op("Mul", op("Add", op("Div", old, new), 2), 2) if clamped else editor.constant(0)
+    taps = op("Range", op("Sub", 0, reach), op("Add", old, reach), 1)
+    column = editor.along("Unsqueeze", editor.cast(taps, T.FLOAT), [1])
+    distance = op("Abs", op("Sub", column, _centres(node, old, new, scale, editor)))
+    weights = _filter(node, op("Mul", distance, op("Min", scale, number(1))), editor)
+    weights = op("Div", weights, editor.along("ReduceSum", weights, [0]))
+    if clamped:
+        pixels = editor.along("Unsqueeze", op("Range", 0, old, 1), [1])
+        lands = op("Equal", pixels, op("Min", op("Max", taps, 0), op("Sub", old, 1)))
+        weights = op("MatMul", editor.cast(lands, T.FLOAT), weights)
+    return weights
+
+
+def _centres(
+    node: ir.Node, old: ir.Value, new: ir.Value, scale: ir.Value, editor: Editor
+) -> ir.Value:
+    """Where each output pixel lies in the input."""
+    op = editor.op
+    mode = node.attributes.get_string("coordinate_transformation_mode", "half_pixel")
+    pixels = editor.cast(op("Range", 0, new, 1), T.FLOAT)
+    if mode == "asymmetric":
+        return op("Div", pixels, scale)
+    if mode == "align_corners":
+        gaps = (op("Sub", old, 1), op("Max", op("Sub", new, 1), 1))
+        return op("Mul", pixels, op("Div", *(editor.cast(gap, T.FLOAT) for gap in gaps)))
+    require(mode in ("half_pixel", "pytorch_half_pixel"))
+    half = editor.constant(0.5, T.FLOAT)
+    centres = op("Sub", op("Div", op("Add", pixels, half), scale), half)
+    if mode == "pytorch_half_pixel":
+        return op("Mul", centres, editor.cast(op("Greater", new, 1), T.FLOAT))
+    return centres
+
+
+def _filter(node: ir.Node, distance: ir.Value, editor: Editor) -> ir.Value:
+    """The triangle, or Keys' cubic. Each piece is 0 at its end, so clamping cuts it off there."""
+
+    def piece(end: float, *coefficients: float) -> ir.Value:
+        x = editor.op("Min", distance, editor.constant(end, T.FLOAT))
+        total, *others = (editor.constant(c, T.FLOAT) for c in coefficients)
+        for coefficient in others:
+            total = editor.op("Add", editor.op("Mul", total, x), coefficient)
+        return total
+
+    if node.attributes.get_string("mode") == "linear":
+        return piece(1, -1, 1)
+    a = node.attributes.get_float("cubic_coeff_a", -0.75)
+    near = editor.op("Less", distance, editor.constant(1, T.FLOAT))
+    return editor.op(
+        "Where", near, piece(1, a + 2, -a - 3, 0, 1), piece(2, a, -5 * a, 8 * a, -4 * a)
+    )
+
+
+REWRITE = Rewrite(
+    summary="Compute an antialiased Resize as a matrix product along each axis",
+    grade=Grade.EXACT,
+    patterns=("resize-antialias",),
+    edit=edit,
+    ops=("Resize",),
+    before='y = F.interpolate(x, (H, W), mode="bilinear", antialias=True)',
+    after=(
+        "# Once, for inputs of h by w:\n"
+        'rows = F.interpolate(torch.eye(h)[None, None], (H, h), mode="bilinear", antialias=True)\n'
+        'cols = F.interpolate(torch.eye(w)[None, None], (w, W), mode="bilinear", antialias=True)\n'
+        "y = rows @ x @ cols"
+    ),
+)

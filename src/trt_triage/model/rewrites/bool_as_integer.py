@@ -1,0 +1,36 @@
+"""Operators that TensorRT, or an older release of it, does not run on booleans."""
+
+import onnx_ir as ir
+
+from trt_triage.model.editing.editor import Editor
+from trt_triage.model.editing.nodes import MOVEMENT, operand, operands, require
+from trt_triage.model.editing.retyping import run_as
+from trt_triage.model.editing.rewrite import Grade, Rewrite
+
+T = ir.DataType
+
+
+def edit(node: ir.Node, editor: Editor) -> None:
+    if node.op_type == "Where":
+        require(editor.facts.dtype(operand(node, 1)) == T.BOOL)
+        chosen, if_true, if_false = operands(node)
+        either = (
+            editor.op("And", chosen, if_true),
+            editor.op("And", editor.op("Not", chosen), if_false),
+        )
+        editor.replace(editor.op("Or", *either))
+        return
+    require(editor.facts.dtype(operand(node)) == T.BOOL)
+    run_as(node, T.BOOL, T.INT32, editor)
+
+
+REWRITE = Rewrite(
+    summary="Run an operator that does not take booleans on integers",
+    grade=Grade.EXACT,
+    patterns=("operator-input-bool", "bool-tensor-unsupported"),
+    edit=edit,
+    ops=MOVEMENT | {"Equal", "ReduceMax", "ReduceMin", "ScatterND", "Trilu", "Where"},
+    scope="operator",
+    before="mask = mask.expand(n, -1)",
+    after="mask = mask.int().expand(n, -1).bool()",
+)

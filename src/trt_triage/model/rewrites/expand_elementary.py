@@ -1,0 +1,109 @@
+"""Small operators that TensorRT gained late, or never, and that ONNX gives no definition for."""
+
+from collections.abc import Callable
+
+import numpy as np
+import onnx_ir as ir
+
+from trt_triage.model.editing.editor import Editor
+from trt_triage.model.editing.nodes import (
+    behind,
+    constant,
+    known,
+    operand,
+    operands,
+    optional,
+    require,
+)
+from trt_triage.model.editing.rewrite import Grade, Rewrite
+
+T = ir.DataType
+
+
+def _mod(node: ir.Node, editor: Editor) -> ir.Value:
+    require(known(editor.facts.dtype(operand(node))).is_integer())
+    divide = editor.remainder if node.attributes.get_int("fmod", 0) else editor.modulo
+    return divide(operand(node), operand(node, 1))
+
+
+def _is_nan(node: ir.Node, editor: Editor) -> ir.Value:
+    return editor.op("Not", editor.op("Equal", operand(node), operand(node)))
+
+
+def _is_inf(node: ir.Node, editor: Editor) -> ir.Value:
+    x = operand(node)
+    tests = [
+        editor.op("Equal", x, editor.like(infinity, x))
+        for side, infinity in (("negative", -np.inf), ("positive", np.inf))
+        if node.attributes.get_int(f"detect_{side}", 1)
+    ]
+    require(tests)
+    return editor.op("Or", tests[0], tests[-1])
+
+
+def _xor(node: ir.Node, editor: Editor) -> ir.Value:
+    both = editor.op("And", *operands(node))
+    return editor.op("And", editor.op("Or", *operands(node)), editor.op("Not", both))
+
+
+def _bitwise_not(node: ir.Node, editor: Editor) -> ir.Value:
+    require(editor.facts.dtype(operand(node)) in (T.INT32, T.INT64))
+    return editor.op("Sub", editor.like(-1, operand(node)), operand(node))
+
+
+def _bitwise(node: ir.Node, editor: Editor) -> ir.Value:
+    """Of two masks that were cast to integers, it is the logical operator."""
+    masks = [behind(value, "Cast") for value in operands(node)]
+    if all(editor.facts.dtype(mask) == T.BOOL for mask in masks):
+        logical = editor.op(node.op_type.removeprefix("Bitwise"), *masks)
+        return editor.cast(logical, known(editor.facts.dtype(operand(node))))
+    require(node.op_type == "BitwiseAnd")
+    return _low_bits(node, editor)
+
+
+def _low_bits(node: ir.Node, editor: Editor) -> ir.Value:
+    """`x & 255`: an AND with all ones is a modulo."""
+    x, ones = operands(node) if constant(operand(node)) is None else operands(node)[::-1]
+    span = known(constant(ones)).astype(np.int64) + 1
+    require(editor.facts.dtype(x) in (T.INT32, T.INT64))
+    require(((span > 0) & (span <= 2**30) & (span & (span - 1) == 0)).all())
+    return editor.modulo(x, editor.like(span, x))
+
+
+def _triangle(node: ir.Node, editor: Editor) -> ir.Value:
+    x = operand(node)
+    rank = editor.facts.rank(x)
+    rows, columns = (editor.op("Range", 0, editor.size(x, rank - back), 1) for back in (2, 1))
+    diagonal = editor.op("Add", editor.along("Unsqueeze", rows, [1]), optional(node, 1) or 0)
+    beyond = "Less" if node.attributes.get_int("upper", 1) else "Greater"
+    return editor.op("Where", editor.op(beyond, columns, diagonal), editor.like(0, x), x)
+
+
+_EXPANSIONS: dict[str, Callable[[ir.Node, Editor], ir.Value]] = {
+    "BitwiseAnd": _bitwise,
+    "BitwiseOr": _bitwise,
+    "BitwiseXor": _bitwise,
+    "BitwiseNot": _bitwise_not,
+    "IsInf": _is_inf,
+    "IsNaN": _is_nan,
+    "Mod": _mod,
+    "Trilu": _triangle,
+    "Xor": _xor,
+}
+
+
+def edit(node: ir.Node, editor: Editor) -> None:
+    editor.replace(_EXPANSIONS[node.op_type](node, editor))
+
+
+REWRITE = Rewrite(
+    summary="Spell out a small operator in arithmetic and comparisons",
+    grade=Grade.EXACT,
+    patterns=("unsupported-operator",),
+    edit=edit,
+    ops=_EXPANSIONS,
+    opset=11,
+    scope="operator",
+    before="rest = size % window",
+    after="rest = size - size // window * window  # likewise x != x for isnan, a mask for tril",
+)

@@ -1,0 +1,45 @@
+"""Before 8.4, a Range with computed bounds must count in integers."""
+
+import numpy as np
+import onnx_ir as ir
+
+from trt_triage.model.editing.editor import Editor
+from trt_triage.model.editing.nodes import (
+    behind,
+    constant,
+    known,
+    made_by,
+    operand,
+    operands,
+    require,
+)
+from trt_triage.model.editing.rewrite import Grade, Rewrite
+
+
+def edit(node: ir.Node, editor: Editor) -> None:
+    dtype = known(editor.facts.dtype(node.outputs[0]))
+    require(dtype.is_floating_point())
+    require(any(constant(value) is None for value in operands(node)))
+    counted = editor.op("Range", *(_as_integer(value, editor) for value in operands(node)))
+    editor.replace(editor.cast(counted, dtype))
+
+
+def _as_integer(value: ir.Value, editor: Editor) -> ir.Value:
+    if (fixed := constant(behind(value, "Cast"))) is not None:
+        require(fixed == np.round(fixed))
+        return editor.constant(fixed)
+    whole = operand(known(made_by(value, "Cast")))
+    require(known(editor.facts.dtype(whole)).is_integer())
+    return editor.cast(whole, ir.DataType.INT64)
+
+
+REWRITE = Rewrite(
+    summary="Count a Range in integers and cast the result",
+    grade=Grade.EXACT,
+    patterns=("range-type-unsupported",),
+    edit=edit,
+    ops=("Range",),
+    needed_by={"<8.4": "refuses a Range of floats whose bounds are computed"},
+    before="steps = torch.arange(x.shape[-1], dtype=torch.float32)",
+    after="steps = torch.arange(x.shape[-1]).float()",
+)

@@ -1,0 +1,46 @@
+"""Operators that some releases run on floats only."""
+
+import onnx_ir as ir
+
+from trt_triage.model.editing.editor import Editor
+from trt_triage.model.editing.nodes import known, operand, require
+from trt_triage.model.editing.retyping import run_as
+from trt_triage.model.editing.rewrite import Grade, Rewrite
+
+T = ir.DataType
+
+
+def edit(node: ir.Node, editor: Editor) -> None:
+    data = operand(node)
+    dtype = known(editor.facts.dtype(data))
+    require(dtype in (T.INT32, T.INT64))
+    if node.op_type == "TopK":  # Its K and its indices stay int64.
+        values, indices = editor.repeat(node, [editor.cast(data, T.FLOAT), *node.inputs[1:]])
+        editor.replace(editor.cast(values, dtype), indices)
+    else:
+        run_as(node, dtype, T.FLOAT, editor)
+
+
+REWRITE = Rewrite(
+    summary="Run an operator that does not take integers on floats",
+    grade=Grade.RANGE,
+    caveat="Holds while its integers stay within ±16,777,216, and the layer runs in float32.",
+    patterns=("operator-input-integer",),
+    edit=edit,
+    ops=(
+        "Abs",
+        "ArgMax",
+        "ArgMin",
+        "Clip",
+        "Einsum",
+        "MatMul",
+        "Neg",
+        "Pow",
+        "Relu",
+        "Sign",
+        "TopK",
+    ),
+    scope="operator",
+    before="values, indices = labels.topk(k)",
+    after="values, indices = labels.float().topk(k)",
+)

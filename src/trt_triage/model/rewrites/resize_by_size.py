@@ -1,0 +1,62 @@
+"""Before opset 11, `interpolate(size=...)` divides two shapes to get scales, as floats."""
+
+import numpy as np
+import onnx_ir as ir
+
+from trt_triage.model.editing.editor import Editor
+from trt_triage.model.editing.nodes import (
+    behind,
+    constant,
+    integers,
+    known,
+    made_by,
+    operand,
+    require,
+)
+from trt_triage.model.editing.rewrite import Grade, Rewrite
+
+
+def edit(node: ir.Node, editor: Editor) -> None:
+    data, scales = operand(node), operand(node, 2)
+    ones, ratio = _pair(known(made_by(scales, "Concat")))
+    kept = known(constant(ones))
+    require((kept == 1).all())
+    wanted, current = _pair(known(made_by(ratio, "Div")))
+    tail = known(made_by(behind(current, "Cast"), "Slice"))
+    require(operand(known(made_by(operand(tail), "Shape"))) is data)
+    require(integers(tail, "starts", 1) == [kept.size])
+
+    if (fixed := constant(behind(wanted, "Cast"))) is not None:
+        require((fixed == fixed.round()).all())
+        wanted = editor.constant(fixed)
+    else:
+        wanted = operand(known(made_by(wanted, "Cast")))
+        require(known(editor.facts.dtype(wanted)).is_integer())
+    if editor.facts.opset < 11 and node.attributes.get_string("mode", "nearest") == "nearest":
+        # Those opsets leave the rounding open, and ONNX Runtime rounds up when it shrinks.
+        seen = np.array(editor.facts.seen_values(scales))
+        if (seen < 1).any():
+            require((seen <= 1).all())
+            node.attributes["nearest_mode"] = ir.AttrString("nearest_mode", "ceil")
+    leading = editor.slice(editor.op("Shape", data), 0, kept.size)
+    sizes = editor.concat(leading, editor.cast(wanted, ir.DataType.INT64))
+    empty = editor.constant([], ir.DataType.FLOAT) if editor.opset < 13 else None
+    (result,) = editor.repeat(node, [data, empty, empty, sizes])
+    editor.replace(result)
+
+
+def _pair(node: ir.Node) -> tuple[ir.Value, ir.Value]:
+    require(len(node.inputs) == 2)
+    return operand(node), operand(node, 1)
+
+
+REWRITE = Rewrite(
+    summary="Give Resize the output size itself instead of scales computed from it",
+    grade=Grade.EXACT,
+    patterns=("resize-scales-not-constant",),
+    edit=edit,
+    ops=("Resize", "Upsample"),
+    opset=11,
+    before="torch.onnx.export(model, x, path, opset_version=10)",
+    after="torch.onnx.export(model, x, path, opset_version=11)",
+)

@@ -1,0 +1,28 @@
+"""A Squeeze without axes has a rank that depends on its input, which an engine cannot have."""
+
+import onnx_ir as ir
+
+from trt_triage.model.editing.editor import Editor
+from trt_triage.model.editing.nodes import integers, operand, require
+from trt_triage.model.editing.rewrite import Grade, Rewrite
+
+
+def edit(node: ir.Node, editor: Editor) -> None:
+    require(integers(node, "axes", 1) is None)
+    data = operand(node)
+    require(None in editor.facts.dims(data))
+    axes = [axis for axis, size in enumerate(editor.facts.steady_dims(data)) if size == 1]
+    require(all(shape.count(1) == len(axes) for shape in editor.facts.seen_shapes(data)))
+    editor.replace(editor.along("Squeeze", data, axes) if axes else data)
+
+
+REWRITE = Rewrite(
+    summary="Name the axes of a Squeeze that has none",
+    grade=Grade.RANGE,
+    caveat="Holds for {profile}: the same axes were 1 at every shape tried there.",
+    patterns=("squeeze-without-axes",),
+    edit=edit,
+    ops=("Squeeze",),
+    before="x = pool(x).squeeze()",
+    after="x = pool(x).flatten(1)",
+)

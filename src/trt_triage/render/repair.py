@@ -1,0 +1,141 @@
+"""The result of `fix`, as text and as Markdown."""
+
+import shlex
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from trt_triage.render import phrases
+from trt_triage.render.in_model import origin_line
+from trt_triage.render.terminal import Style, Terminal
+from trt_triage.render.text import stream_report
+from trt_triage.report import Comparison, Repair, Step
+from trt_triage.shapes import shapes_spec
+
+NODES_SHOWN = 3
+ERROR_WIDTH = 200
+UNKNOWN = "an error of no known pattern"
+
+
+class Part(NamedTuple):
+    """A labelled paragraph, and the lines under it."""
+
+    label: str
+    text: str
+    code: str = ""
+    step: Step | None = None
+
+
+def repair_text(result: Repair, terminal: Terminal) -> str:
+    style: Style = "green" if result.done else "yellow"
+    chunks = [terminal.paint(headline(result), "bold", style) + "\n\n"]
+    for part in parts(result):
+        chunks += [terminal.paragraph(part.label, part.text), terminal.code(part.code)]
+        if step := part.step:
+            chunks += [terminal.paragraph("", line) for line in step_lines(step)]
+            chunks += [
+                terminal.code(step.before, "- ", "red"),
+                terminal.code(step.after, "+ ", "green"),
+            ]
+    if result.remaining:
+        chunks += ["\n", *stream_report(result.remaining, terminal)]
+    return "".join(chunks)
+
+
+def repair_markdown(result: Repair) -> str:
+    from trt_triage.render import markup
+    from trt_triage.render.markdown import render_markdown
+
+    page = markup.markdown_environment().get_template("repair.md.j2")
+    text = page.render(headline=headline(result), parts=list(parts(result)), step_lines=step_lines)
+    return markup.tidy(text) + (
+        f"\n{render_markdown(result.remaining)}" if result.remaining else ""
+    )
+
+
+def headline(result: Repair) -> str:
+    if result.outcome == "fixed":
+        grades = ", ".join(dict.fromkeys(step.grade.value for step in result.rewrites))
+        count = phrases.plural(len(result.rewrites), "rewrite")
+        return f"Wrote {result.output}" + f": {count} ({grades})" * bool(grades)
+    return {
+        "shapes": "The model is fine, and builds with other shapes. No new file is needed.",
+        "unneeded": "The model builds as it is. No new file is needed.",
+        "needs-consent": "Not fixed: no rewrite that keeps the model's meaning makes it build.",
+        "unchecked": "Not fixed: a rewritten model builds, but could not be shown to be the same.",
+        "not-fixed": "Not fixed: no rewrite makes the model build.",
+    }[result.outcome] + " Nothing was written." * (not result.done)
+
+
+def parts(result: Repair) -> Iterator[Part]:
+    for number, step in enumerate(result.rewrites, 1):
+        label = f"{'Rewrite' if result.done else 'Tried'} {number}"
+        yield Part(label, f"{step.summary} ({step.rewrite}; {step.grade.value}).", step=step)
+    for rejection in result.rejected:
+        yield Part("Rejected", f"{rejection.rewrite}, because {rejection.problem}.")
+    if result.interface:
+        yield Part("Interface", f"Now {'; '.join(result.interface)}.")
+    if result.shape_change:
+        yield Part(
+            "Shapes", result.shape_change, "" if result.done else shlex.join(result.trtexec_args)
+        )
+    if result.comparisons:
+        yield _compared(result)
+    yield from _verdict(result)
+    yield from (Part("Note", note) for note in result.notes)
+
+
+def step_lines(step: Step) -> Iterator[str]:
+    error = phrases.core_message(step.error)
+    error = error[:ERROR_WIDTH] + "..." * (len(error) > ERROR_WIDTH)
+    yield f"{'Predicted' if step.predicted else f'Clears {step.pattern or UNKNOWN}'}: {error}"
+    more = len(step.nodes) - NODES_SHOWN
+    yield f"At {', '.join(step.nodes[:NODES_SHOWN])}" + f" and {more} more" * (more > 0) + "."
+    if step.caveat:
+        yield step.caveat
+    place = f" ({origin_line(step.origin)})" if step.origin else ""
+    yield f"The same change in PyTorch{place}, by example:"
+
+
+def _compared(result: Repair) -> Part:
+    same = not any(comparison.problem for comparison in result.comparisons)
+    verdict = "equal the original's" if same else "differ from the original's"
+    text = f"On {result.compared_on}, with random inputs, the outputs {verdict}:"
+    shapes = [_shapes(comparison) for comparison in result.comparisons]
+    width = max(map(len, shapes))
+    rows = (
+        f"{c.point}  {shape:<{width}}  {c.problem or _difference(c)}"
+        for c, shape in zip(result.comparisons, shapes, strict=True)
+    )
+    return Part("Compared", text, "\n".join(rows))
+
+
+def _shapes(comparison: Comparison) -> str:
+    first = dict(list(comparison.shapes.items())[:1])
+    return shapes_spec(first) + ",..." * (len(comparison.shapes) > 1)
+
+
+def _difference(comparison: Comparison) -> str:
+    if not comparison.elements:
+        return "no numbers to compare"
+    return f"within {comparison.difference:.1e}" if comparison.difference else "identical"
+
+
+def _verdict(result: Repair) -> Iterator[Part]:
+    if result.done:
+        ran = f" ONNX Runtime runs it at {', '.join(result.ran)}." * bool(result.ran)
+        command = ["trtexec", f"--onnx={result.output or result.source}", *result.trtexec_args]
+        yield Part("Builds", f"On {result.engine}.{ran}", shlex.join(command))
+        if release := result.predicted_for:
+            yield Part(
+                "Predicted",
+                f"TensorRT {release} itself was not run. The model meets none of that release's"
+                " known limits, but its builder may still refuse it: give --python or --trtexec"
+                " to build there.",
+            )
+    elif result.outcome == "needs-consent":
+        grades = dict.fromkeys(step.grade.value for step in result.rewrites if not step.allowed)
+        yield Part(
+            "Option",
+            f"With these rewrites it builds on {result.engine}. To accept them, run again with:",
+            " ".join(f"--allow {grade}" for grade in grades),
+        )

@@ -1,0 +1,15 @@
+import pytest
+
+from trt_triage.confirm.engines import EngineUnavailable, open_engine
+
+
+@pytest.fixture(scope="session")
+def rtx():
+    """The embedded engine. These tests record what it, and not every TensorRT, refuses."""
+    with open_engine(rtx=True) as engine:
+        try:
+            if not engine.info.rtx:
+                pytest.skip("needs TensorRT-RTX")
+        except EngineUnavailable as error:
+            pytest.skip(str(error))
+        yield engine

@@ -1,0 +1,94 @@
+import ast
+
+import onnx
+import pytest
+from fix.nesting import NESTINGS, in_branches, in_loop
+from fix.rewrite_cases import FITS, LOSSY, NEAR_MISSES, profile_of
+
+from trt_triage.catalog import open_catalog
+from trt_triage.confirm.engines import Job
+from trt_triage.model.editing.facts import Facts
+from trt_triage.model.editing.rewrite import Grade, Target, all_rewrites, apply
+from trt_triage.model.editing.snapshots import normalized
+from trt_triage.model.graphs import walk
+from trt_triage.model.repair.compare import Baseline
+from trt_triage.model.repair.points import spread
+from trt_triage.model.source import Source
+
+
+def each(cases):
+    return pytest.mark.parametrize("case", cases, ids=lambda case: case.rewrite)
+
+
+def rewritten(case, folder, nest=lambda model: model):
+    source = normalized(Source(folder / "model.onnx", nest(case.model()), folder))
+    node = next((n.name for n in source.proto.graph.node if n.op_type == case.op), None)
+    facts = Facts(source, spread(profile_of(source.proto)))
+    edited = apply(all_rewrites()[case.rewrite], source, facts, Target(case.op, node))
+    return edited and edited.source
+
+
+def comparisons(case, folder, nest=lambda model: model):
+    original = Source(folder / "model.onnx", nest(case.model(case.like)), folder)
+    result = rewritten(case, folder, nest)
+    assert result, "the rewrite did not fit"
+    nodes = result.proto.graph.node
+    inside = list(walk(nodes))[len(nodes) :] if nest is in_branches else walk(nodes)
+    assert case.gone not in {node.op_type for node in inside}
+    onnx.checker.check_model(result.proto, full_check=True)
+    new_interface = all_rewrites()[case.rewrite].grade is Grade.INTERFACE
+    return Baseline(original, profile_of(original.proto)).compare(result, new_interface)
+
+
+@each(FITS)
+def test_outputs_are_the_same(case, tmp_path):
+    results = comparisons(case, tmp_path)
+    assert [result.problem for result in results] == [None] * len(results)
+    assert all(result.elements for result in results)
+
+
+@pytest.mark.parametrize("nest", NESTINGS)
+@each([case for case in FITS if all_rewrites()[case.rewrite].grade is not Grade.INTERFACE])
+def test_it_works_inside_functions_and_subgraphs(case, nest, tmp_path):
+    if nest is in_loop and case.opset < 11:
+        pytest.skip("before opset 11, a Loop must carry a value")
+    assert not any(result.problem for result in comparisons(case, tmp_path, nest))
+
+
+@each(LOSSY)
+def test_a_lossy_rewrite_runs_and_is_seen_to_differ(case, tmp_path):
+    results = comparisons(case, tmp_path)
+    assert all(result.ran and result.problem for result in results)
+    assert max(result.difference for result in results) < 0.05
+
+
+@each(FITS + LOSSY)
+def test_tensorrt_builds_the_result(case, rtx, tmp_path):
+    profile = profile_of(case.model())
+    if case.rtx_refuses:
+        assert rtx.run(Job(case.model().SerializeToString(), profile)).status == "failed"
+    run = rtx.run(Job(rewritten(case, tmp_path).proto.SerializeToString(), profile))
+    assert run.status == "ok", run.log
+
+
+@each(NEAR_MISSES)
+def test_near_misses_are_left_alone(case, tmp_path):
+    assert rewritten(case, tmp_path) is None
+
+
+def test_every_rewrite_has_a_case():
+    assert {case.rewrite for case in FITS + LOSSY} == set(all_rewrites())
+
+
+@pytest.mark.parametrize("name", all_rewrites())
+def test_a_rewrite_declares_its_limits_and_its_pytorch(name):
+    rewrite = all_rewrites()[name]
+    assert rewrite.caveat or rewrite.grade is Grade.EXACT
+    assert ast.dump(ast.parse(rewrite.before)) != ast.dump(ast.parse(rewrite.after))
+
+
+@pytest.mark.parametrize("name", all_rewrites())
+def test_the_patterns_that_a_rewrite_answers_exist(name):
+    rewrite, catalog = all_rewrites()[name], open_catalog(())
+    assert rewrite.patterns or rewrite.needed_by
+    assert set(rewrite.patterns) <= {entry.id for entry in catalog.entries()}
