@@ -60,3 +60,15 @@ def test_polygraphys_verdict_is_not_taken_for_a_container_prefix():
     (diagnosis,) = triage(closing.format("[E] FAILED"), confirm=False).diagnoses
     assert "Polygraphy" in diagnosis.title
     assert patterns([closing.format("[I] PASSED")]) == []
+
+
+@pytest.mark.parametrize(
+    ("line", "outcome"),
+    [
+        ("frigate.detectors.plugins.tensorrt ERROR   : something new", "failed"),
+        ("frigate.detectors.plugins.tensorrt INFO    : something new", "inconclusive"),
+        ("TensorRT: export failure 3.2s: something new", "failed"),
+    ],
+)
+def test_a_wrappers_own_mark_of_an_error_is_read(line, outcome):
+    assert triage(line, confirm=False).outcome == outcome

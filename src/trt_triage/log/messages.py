@@ -36,6 +36,7 @@ _PREFIX_PARTS = (
     r"[\d_]{1,20}(?=\[)",
     r"#\d+ \d+\.\d+(?= )",  # docker build
     r"[\w.]{1,60} - (?=" + _LEVEL + ")",  # Python's logging
+    r"[\w.]{1,60} " + _LEVEL + " :",  # Frigate
     _LEVEL + r"(?::(?:root:)?|(?= )|$)",
     r"(?:Error|Warning): ",
     r"[>|]|[*-](?= )|`+|\d{1,2}:(?= )",
@@ -63,7 +64,7 @@ _TENSORRT_ERROR = re.compile(
 )
 _OTHER_ERROR = re.compile(
     r"^[\w.]*(?:Error|Exception)(?::|$)|^terminate called|^what\(\):|\(core dumped\)"
-    r"|^Segmentation fault|^\S+: (?:fatal )?error\b|^error: "
+    r"|^Segmentation fault|^\S+: (?:fatal )?error\b|^error: |^TensorRT: export failure"
 )
 _CUT_SHORT = re.compile(
     r"(?:&&|Error Code \d+:[\w ]*|Assertion(?: failed:)?| In(?: function)?|\): [A-Z_]+:)$"
