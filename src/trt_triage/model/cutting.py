@@ -51,7 +51,7 @@ class Cutter:
         return frozenset(kept)
 
     def cut(self, nodes: Collection[int]) -> Piece:
-        """`nodes` must be closed."""
+        """Unless `nodes` is closed, some inputs are guesses."""
         net, order = self.net, sorted(nodes)
         graph = GraphProto(name="reproducer", node=[net.nodes[at] for at in order])
         made = dict.fromkeys(name for at in order for name in net.nodes[at].output if name)
@@ -93,6 +93,8 @@ class Cutter:
         self, name: str, profile: Profile, symbols: dict[tuple[int, ...], str]
     ) -> ValueInfoProto:
         best = self._best(name)
+        if not best.typed:
+            return helper.make_tensor_value_info(name, best.dtype or TensorProto.FLOAT, [1] * 4)
         sizes = [_sizes(trace[name], best) for trace in (*self._traces, self._elsewhere)]
         dims: list[int | str | None] = []
         ranges = []

@@ -9,7 +9,7 @@ from onnx import ModelProto, TensorProto
 from onnx.external_data_helper import uses_external_data
 
 from trt_triage.errors import InputError
-from trt_triage.model.graphs import tensors
+from trt_triage.model.graphs import label, tensors, walk
 from trt_triage.model.wire import INLINE_BYTES, point_at, read_structure
 
 _NOT_MODELS = {
@@ -70,6 +70,8 @@ def _parse(path: Path) -> ModelProto:
         raise InputError(f"{path} is not an ONNX model, or is truncated or corrupt") from error
     if not proto.graph.output or not proto.opset_import:
         raise InputError(f"{path} is not a whole ONNX model: it lacks a graph, outputs or an opset")
+    if node := next((n for n in walk(proto.graph.node) if not n.output), None):
+        raise InputError(f"{path} is corrupt: the node {label(node)} has no outputs")
     return proto
 
 

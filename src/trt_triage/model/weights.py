@@ -1,6 +1,7 @@
 """Stand-ins for the user's weights, and the removal of all else that is private."""
 
 import math
+from collections.abc import Sequence
 from pathlib import Path
 
 from onnx import ModelProto, TensorProto, helper
@@ -22,7 +23,7 @@ _CHUNK, _STAGGER = 1 << 20, 64
 
 def is_weight(tensor: TensorProto) -> bool:
     limit = VALUE_LIMIT if tensor.data_type in _INDEX_TYPES else SMALL
-    return element_count(tensor) > limit
+    return element_count(tensor) > limit or _held(tensor) > INLINE_BYTES
 
 
 def may_be_learned(tensor: TensorProto) -> bool:
@@ -31,12 +32,24 @@ def may_be_learned(tensor: TensorProto) -> bool:
 
 
 def byte_size(tensor: TensorProto) -> int:
+    """What its shape calls for, but never more than it holds: a corrupt shape can be vast."""
     kind = tensor.data_type
     if kind not in helper.get_all_tensor_dtypes():
         return 0
     bits = _NARROW_BITS.get(TensorProto.DataType.Name(kind))
     bits = bits or helper.tensor_dtype_to_np_dtype(kind).itemsize * 8
-    return math.ceil(element_count(tensor) * bits / 8)
+    return max(min(math.ceil(element_count(tensor) * bits / 8), _held(tensor)), 0)
+
+
+def _held(tensor: TensorProto) -> int:
+    if uses_external_data(tensor):
+        return int(tensor.external_data[-1].value)
+    return len(tensor.raw_data) or 8 * sum(map(len, _typed_data(tensor)))
+
+
+def _typed_data(tensor: TensorProto) -> list[Sequence[object]]:
+    kinds = ("float", "double", "int32", "int64", "uint64", "string")
+    return [getattr(tensor, f"{kind}_data") for kind in kinds]
 
 
 def weight_bytes(model: ModelProto) -> int:
@@ -52,18 +65,17 @@ def filler_for(tensor: TensorProto, folder: Path) -> int:
         with (folder / location).open("rb") as file:
             file.seek(int(offset))
             return FILLER * any(file.read(INLINE_BYTES))
-    return FILLER * any(
-        map(any, (tensor.raw_data, tensor.int32_data, tensor.float_data, tensor.double_data))
-    )
+    return FILLER * any(map(any, (tensor.raw_data, *_typed_data(tensor))))
 
 
 def fill(tensor: TensorProto, filler: int) -> None:
     """Replace the values, in the model itself."""
+    size, strings = byte_size(tensor), len(tensor.string_data)
     _clear(tensor)
-    if tensor.data_type == TensorProto.STRING:
-        tensor.string_data.extend([b""] * element_count(tensor))
+    if strings:
+        tensor.string_data.extend([b""] * strings)
     else:
-        tensor.raw_data = bytes([filler]) * byte_size(tensor)
+        tensor.raw_data = bytes([filler]) * size
 
 
 def fill_from_file(tensor: TensorProto, place: int, filler: int, folder: Path) -> None:

@@ -144,11 +144,9 @@ class _Check:
         if not survey.complete:
             self._note("More blockers may hide behind these", "Check again once they are fixed.")
         elif unreached := survey.unreached:
-            lacking &= {node.op_type for node in unreached}
-            among = f" Among them, this TensorRT is not known to have {', '.join(sorted(lacking))}."
             self._note(
-                f"{len(unreached)} nodes behind these blockers could not be tried",
-                "The types of their inputs are unknown until then." + among * bool(lacking),
+                f"{len(unreached)} of the nodes behind these blockers could not be tried",
+                "The types of their inputs are unknown until the blockers are fixed.",
             )
 
     def _predict(self, version: str) -> None:

@@ -34,7 +34,7 @@ def describe_bad_shapes(
     mistakes = list(axes.mistakes())
     point, conflict = first_conflict(cutter) or ("", None)
     site = Site(conflict.at, conflict.node) if conflict else blamed
-    sentences = ["The model is fine; the shapes that it was given are not.", *mistakes]
+    sentences = [_verdict(correction), *mistakes]
     if mistakes:
         title, site = "The shape flags do not fit the model's inputs", None
     elif axes.missing and not correction.limits:
@@ -47,8 +47,6 @@ def describe_bad_shapes(
     else:
         title = f"The profile is out of the model's range: {'; '.join(_rules(correction.limits))}"
         sentences += (f"{rule[0].upper()}{rule[1:]}." for rule in _rules(correction.limits))
-        if not all(limit.is_bound for limit in correction.limits):
-            sentences[0] = "The model works, but not at all the shapes that it was given."
     if conflict and not mistakes:
         where = Site(conflict.at, conflict.node)
         at = _given(cutter, point) if cutter.profile else "At that size"
@@ -67,6 +65,14 @@ def describe_bad_shapes(
         fixes=[corrected_flags(correction, engine, guessed=bool(axes.missing))],
         in_model=in_model,
     )
+
+
+def _verdict(correction: Correction) -> str:
+    if correction.attempt.failure:
+        return "The shapes are a problem of their own."
+    if all(limit.is_bound for limit in correction.limits):
+        return "The model is fine; the shapes that it was given are not."
+    return "The model works, but not at all the shapes that it was given."
 
 
 def corrected_flags(correction: Correction, engine: EngineInfo, guessed: bool) -> Fix:

@@ -1,5 +1,6 @@
 """Every failure in a model, not just the first: take out what fails, and build the rest."""
 
+import re
 from collections.abc import Collection
 from contextlib import suppress
 from dataclasses import dataclass, field
@@ -16,6 +17,7 @@ from trt_triage.model.net import Net, reach
 from trt_triage.model.rig import Rig
 
 MAX_KINDS = 20
+_NO_SUCH_OPERATOR = re.compile(r"Plugin not found|No importer registered|\] false$")
 
 
 @dataclass
@@ -55,7 +57,7 @@ class Survey:
         return list(walk(node for at, node in enumerate(remains.net.nodes) if at not in seen))
 
     def _try_alone(self, op: str) -> None:
-        """Nodes behind a data-dependent blocker have been parsed, but never built."""
+        """Nodes behind a blocker may never have been built, or even parsed."""
         remains = self._remains
 
         def first(net: Net) -> Site | None:
@@ -63,8 +65,16 @@ class Survey:
             return next((site for site in left if site.node.op_type == op), None)
 
         site = remains.in_the_open(first)
-        if site and (attempt := remains.build_alone(site.at)) and attempt.failure:
+        if site is None:
+            return
+        nodes = remains.cutter.close([site.at], remains.removed)
+        attempt = remains.rig.build(remains.cutter.cut(nodes | {site.at}))
+        if site.at in nodes and attempt.failure:
             self._take_out(site, attempt)
+        elif _NO_SUCH_OPERATOR.search(attempt.message):  # Its inputs were guessed, to no effect.
+            same = [other for other in sites(remains.net) if other.node.op_type == op]
+            self.blockers.append(Blocker(attempt, remains.cutter, site, [s.node for s in same]))
+            remains.removed.update(other.at for other in same)
 
     def _remove(self, attempt: Attempt) -> bool:
         """Record the failure and take its nodes out. False if it has none to take."""

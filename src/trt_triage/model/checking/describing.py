@@ -50,14 +50,15 @@ def describe_blocker(
     if attempt.failure and site:  # Patterns choose their words and fixes by the operator.
         attempt.failure.node, attempt.failure.op = label(site.node), site.node.op_type
     diagnosis = describe_attempt(attempt, environment, engine)
-    if site is None:
-        if function := recursive_function(blocker.cutter.net.model):
-            diagnosis.title = f"The function {function} calls itself"
-            diagnosis.cause = f"{diagnosis.title}, which ONNX forbids and TensorRT cannot expand."
-            diagnosis.in_model = InModel(kind="model", count=0)
+    if function := recursive_function(blocker.cutter.net.model):
+        diagnosis.title, diagnosis.guesses = f"The function {function} calls itself", []
+        diagnosis.cause = f"{diagnosis.title}, which ONNX forbids and TensorRT cannot expand."
+        diagnosis.in_model = InModel(kind="model", count=0)
+    if function or site is None:
         return diagnosis
     if diagnosis.pattern is None:
-        diagnosis.title = f"TensorRT refuses {named(site)}"
+        verb = "crashes on" if attempt.run.status == "crashed" else "refuses"
+        diagnosis.title = f"TensorRT {verb} {named(site)}"
         diagnosis.cause = "No known pattern explains the error above."
     in_model = add_model(diagnosis, blocker.cutter, site, attempt.message)
     in_model.nodes = [label(node) for node in blocker.nodes]

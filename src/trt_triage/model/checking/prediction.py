@@ -31,7 +31,10 @@ class Predictor:
             ),
             *(name for s in self._sites if s.node.op_type == "Constant" for name in s.node.output),
         }
-        for _, node in self._sites:  # Exporters share equal weights so, and the parser sees through.
+        for (
+            _,
+            node,
+        ) in self._sites:  # Exporters share equal weights so, and the parser sees through.
             if node.op_type == "Identity" and self._constants.issuperset(node.input):
                 self._constants.update(node.output)
 

@@ -53,10 +53,6 @@ class Remains:
         sure = cutter.close(rest - unsure, self.removed | unsure)
         return self.rig.build(cutter.cut(sure)) if sure else parsed
 
-    def build_alone(self, at: int) -> Attempt | None:
-        nodes = self.cutter.close([at], self.removed)
-        return self.rig.build(self.cutter.cut(nodes)) if at in nodes else None
-
     def in_the_open(self, find: Callable[[Net], Site | None]) -> Site | None:
         """Find a node, hoisting the subgraphs around it so that it can be tried singly."""
         while (site := find(self.net)) and site.node is not (outer := self.net.nodes[site.at]):
@@ -115,10 +111,11 @@ class Remains:
         return (signature(net.nodes[at]), *operands, *(net.nodes[p].op_type for p in before))
 
     def is_made_by_cutting(self, at: int, attempt: Attempt) -> bool:
-        """Whether the complaint is of an input or output that the model itself does not have."""
+        """Whether the complaint is of an input or output that cutting has made or changed."""
         net = self.net
-        edge = _EDGE.search(attempt.message)
-        if edge and edge[1].rstrip(",.:") in net.producer.keys() - net.outputs.keys():
-            return True
         gone = self.removed.intersection(reach([at], net.parents))
+        edge = _EDGE.search(attempt.message)
+        name = edge[1].rstrip(",.:") if edge else ""
+        if name in net.producer and (gone or name not in net.outputs):
+            return True
         return bool(WANTS_CONSTANT.search(attempt.message)) and any(map(net.is_constant, gone))

@@ -80,9 +80,15 @@ def personal_constants(model: ModelProto) -> list[int]:
     return [
         place
         for place, tensor in enumerate(tensors(model))
-        if weights.may_be_learned(tensor)
-        and not np.isin(numpy_helper.to_array(tensor), (0, 1)).all()
+        if weights.may_be_learned(tensor) and not _is_plain(tensor)
     ]
+
+
+def _is_plain(tensor: TensorProto) -> bool:
+    try:
+        return set(numpy_helper.to_array(tensor).ravel().tolist()) <= {0, 1}
+    except (ValueError, TypeError, KeyError):  # Its data does not fit its shape: no numbers at all.
+        return True
 
 
 def _lighter_candidates(piece: Piece, folder: Path) -> Iterator[Piece]:

@@ -23,6 +23,7 @@ class Result(NamedTuple):
 def apply(node: NodeProto, inputs: Sequence[Fact], opset: int) -> Result:
     """`inputs` has a Fact for each of the node's inputs, the omitted ones too."""
     try:
+        inputs = _unified(node, inputs, opset)
         outputs = _infer(node, inputs, opset)
         problem = _CHECKS.get(node.op_type, _negative_output)(node, inputs, outputs[0])
     except shape_inference.InferenceError as error:
@@ -38,6 +39,19 @@ def apply(node: NodeProto, inputs: Sequence[Fact], opset: int) -> Result:
     if problem:
         return Result(tuple(fact.blurred() for fact in outputs), problem)
     return Result(_with_values(node, inputs, outputs, opset))
+
+
+def _unified(node: NodeProto, inputs: Sequence[Fact], opset: int) -> list[Fact]:
+    """Operands that ought to share a type take the first's, so that shapes get past a mix."""
+    formal = defs.get_schema(node.op_type, opset, node.domain).inputs
+    types: dict[str, int] = {}
+    unified = list(inputs)
+    for index, fact in enumerate(inputs if formal else ()):
+        parameter = formal[min(index, len(formal) - 1)]
+        if fact.dtype and parameter.is_homogeneous:
+            dtype = types.setdefault(parameter.type_str, fact.dtype)
+            unified[index] = fact if dtype == fact.dtype else Fact(dtype, fact.shape)
+    return unified
 
 
 def _emptied(fact: Fact) -> Fact:
