@@ -2,13 +2,13 @@
 
 import re
 import shlex
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from trt_triage.catalog.pattern import Reproducer
 from trt_triage.catalog.templates import TemplateError, Values, fill, holds
 from trt_triage.confirm.one_node import OneNode
 from trt_triage.match import Analysis, Finding
-from trt_triage.report import Reproduction
+from trt_triage.report import Environment, Reproduction
 
 _THE_NODE_ALONE = Reproducer(model="{{ one_node(parsed.op, removed=fixed) }}")
 
@@ -18,6 +18,8 @@ class Experiment:
     failing: Reproduction
     control: Reproduction
     template: Reproducer
+    from_log: bool
+    """False where the log gave nothing to put in, so that this is the pattern's stock model."""
 
 
 def synthesize(finding: Finding, analysis: Analysis) -> Experiment | None:
@@ -28,8 +30,17 @@ def synthesize(finding: Finding, analysis: Analysis) -> Experiment | None:
     for template in finding.pattern.reproducer if finding.pattern else unknown:
         if holds(template.when, values):
             failing, control = (_write(template, {**values, "fixed": f}) for f in (False, True))
-            return Experiment(failing, control, template)
+            return Experiment(failing, control, template, failing != _stock(template, analysis))
     return None
+
+
+def _stock(template: Reproducer, analysis: Analysis) -> Reproduction | None:
+    """What the template gives for a log that says nothing."""
+    blank = replace(analysis, environment=Environment(), findings=[], warnings=[])
+    try:
+        return _write(template, {**blank.values(Finding(None, None, 0, [])), "fixed": False})
+    except TemplateError:
+        return None
 
 
 def _write(template: Reproducer, values: Values) -> Reproduction:

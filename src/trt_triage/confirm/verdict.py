@@ -76,10 +76,8 @@ class _Trial:
             return "inconclusive", "a small model of it fails there, but with another error."
         if self._engine.run(job_for(experiment.control)).status != "ok":
             return "inconclusive", "a small model fails the same way, but so does its control."
-        return (
-            "reproduced",
-            "a small model made from this log fails the same way, and its control builds.",
-        )
+        model = "made from this log" if experiment.from_log else "with stock values"
+        return "reproduced", f"a small model {model} fails the same way, and its control builds."
 
     def _limit_of_rtx_alone(self, experiment: Experiment) -> str | None:
         """What the reproducer needs that TensorRT has and TensorRT-RTX does not."""
