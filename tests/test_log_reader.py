@@ -140,3 +140,15 @@ def test_distinct_errors_are_kept_in_bounded_memory_and_the_end_is_still_read():
 def test_one_enormous_line(offset):
     line = "x " * (offset // 2) + RESHAPE.strip() + " y" * (5 * EDGE - offset // 2)
     assert patterns(line) == ["reshape-volume"]
+
+
+def test_a_report_that_straddles_two_chunks_is_read_whole():
+    report = "[E] [TRT] ERROR: onnxOpCheckers.cpp:1 In function checkDet:\n[8] false\n"
+    routine = (ROUTINE * 3000).encode()
+    for cut in range(1, len(report)):
+        moved = [routine, routine + report[:cut].encode(), report[cut:].encode() + routine, routine]
+        log = read_log(moved, needles_for([]))
+        assert [(m.line, m.text[-9:]) for m in log.messages] == [
+            (6001, "checkDet:"),
+            (6002, "[8] false"),
+        ]

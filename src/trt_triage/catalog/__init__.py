@@ -33,11 +33,16 @@ class Catalog:
 
     @cached_property
     def triggers(self) -> dict[str, list[str]]:
-        """Every needle, with the ids of the patterns whose matchers have it."""
+        """The needles of matchers and clues, each with the patterns that it can start."""
         found: dict[str, list[str]] = {}
-        for needle, id, triggers in self._query("select needle, pattern, triggers from needles"):
-            found.setdefault(needle, []).extend([id] * triggers)
+        for needle, id, kind in self._query("select * from needles where kind != 'guard'"):
+            found.setdefault(needle, []).extend([id] * (kind == "match"))
         return found
+
+    @cached_property
+    def guards(self) -> list[str]:
+        """The literals of `with` and `without`, of which only their presence matters."""
+        return [text for (text,) in self._query("select needle from needles where kind = 'guard'")]
 
     def entries(self) -> list[Entry]:
         rows = self._query("select id, stage, role, needle from patterns order by stage, id")

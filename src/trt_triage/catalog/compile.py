@@ -8,7 +8,7 @@ from pathlib import Path
 from sqlite_utils import Database
 
 from trt_triage.catalog import sources
-from trt_triage.catalog.pattern import Clue, Matcher, Pattern
+from trt_triage.catalog.pattern import Pattern
 from trt_triage.catalog.templates import without_tags
 from trt_triage.errors import InputError
 
@@ -23,9 +23,9 @@ def compile_catalogue(folders: Sequence[Path]) -> sqlite3.Connection:
     table.insert_all([_row(id, files[id], pattern) for id, pattern in patterns.items()], pk="id")
     table.enable_fts(["id", "errors", "prose"], tokenize="porter")
     database.table("needles").insert_all(
-        {"needle": needle, "pattern": id, "triggers": triggers}
+        {"needle": needle, "pattern": id, "kind": kind}
         for id, pattern in patterns.items()
-        for needle, triggers in _needles(pattern).items()
+        for needle, kind in _needles(pattern).items()
     )
     database.table("kb").insert_all(
         {
@@ -61,8 +61,10 @@ def _row(id: str, path: Path, pattern: Pattern) -> dict[str, str]:
     }
 
 
-def _needles(pattern: Pattern) -> dict[str, bool]:
-    """Every literal that the pattern looks for, and whether finding it starts a match."""
-    guards = [text for matcher in pattern.match for text in (*matcher.with_, *matcher.without)]
-    lines: list[Clue] = [*pattern.clue, *pattern.match]
-    return dict.fromkeys(guards, False) | {line.needle: isinstance(line, Matcher) for line in lines}
+def _needles(pattern: Pattern) -> dict[str, str]:
+    """Every literal that the pattern looks for, by its most demanding use."""
+    return (
+        {text: "guard" for m in pattern.match for text in (*m.with_, *m.without)}
+        | {clue.needle: "clue" for clue in pattern.clue}
+        | {matcher.needle: "match" for matcher in pattern.match}
+    )

@@ -1,5 +1,7 @@
 """The command line. Each command is a module with a typer `app`, imported only when asked for."""
 
+import atexit
+import gc
 import os
 import signal
 import sys
@@ -22,6 +24,9 @@ COMMANDS = {
 
 
 def main() -> None:
+    # Start-up makes many objects and no garbage, so collecting it costs a tenth of a short run.
+    gc.set_threshold(200_000)
+    atexit.register(gc.freeze)
     arguments = sys.argv[1:]
     name = arguments.pop(0) if arguments and arguments[0] in COMMANDS else ""
     sys.stdout.reconfigure(errors="replace")  # type: ignore[union-attr]

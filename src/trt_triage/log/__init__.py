@@ -42,9 +42,9 @@ class Log:
         return facts.read_environment(found, raw)
 
 
-def needles_for(literals: Iterable[str]) -> Needles:
+def needles_for(literals: Iterable[str], once: Iterable[str] = ()) -> Needles:
     """The caller's needles, and those that the reader needs for itself."""
-    return Needles((BANNER, *messages.NEEDLES, *facts.NEEDLES, *runs.NEEDLES, *literals))
+    return Needles((BANNER, *messages.NEEDLES, *facts.NEEDLES, *runs.NEEDLES, *literals), once)
 
 
 def read_log(chunks: Iterable[bytes], needles: Needles) -> Log:

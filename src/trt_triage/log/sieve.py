@@ -5,12 +5,15 @@ lines that hold a needle are kept, each with the lines that continue it.
 """
 
 import re
-from collections.abc import Iterable
+from collections import deque
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
+from itertools import chain, islice
+from typing import NamedTuple
 
 import stringzilla
 
-from trt_triage.log.needles import Needles
+from trt_triage.log.needles import Hits, Needles
 
 EDGE = 1 << 16
 """Bytes kept whole at each end."""
@@ -24,6 +27,13 @@ BANNER = "&&&& "
 
 _ROUTINE = re.compile(rb"\[[VI]\] |\[TensorRT\] (?:VERBOSE|INFO):")
 _NODE_INPUTS = b"] inputs: ["
+_BLOCKS_WITHOUT_THREAD = 4
+_BLOCKS_AHEAD = 2
+
+
+class _Block(NamedTuple):
+    data: bytes
+    at_edge: bool
 
 
 @dataclass(slots=True)
@@ -44,42 +54,34 @@ class Sieve:
         self._needles_seen: set[str] = set()
 
     def feed(self, chunks: Iterable[bytes]) -> None:
-        tail, at_start = b"", True
-        for chunk in chunks:
-            tail += chunk
-            if at_start and len(tail) > 2 * EDGE:
-                cut = _line_start(tail, EDGE)
-                self._keep_edge(tail[:cut])
-                tail, at_start = tail[cut:], False
-            if len(tail) > 2 * EDGE:
-                cut = _line_start(tail, len(tail) - EDGE)
-                self._keep_hits(tail, cut)
-                tail = tail[cut:]
-        self._keep_edge(tail)
+        for block, hits in _scanned(_blocks(chunks), self._needles):
+            (self._keep_edge if block.at_edge else self._keep_hits)(block.data, hits)
 
-    def _keep_edge(self, block: bytes) -> None:
-        hits = {block.rfind(b"\n", 0, end) + 1 for end, _ in self._needles.scan(block)}
+    def _keep_edge(self, block: bytes, hits: Hits) -> None:
+        starts = {block.rfind(b"\n", 0, end) + 1 for end, _ in hits}
         offset = 0
         for number, data in enumerate(block.split(b"\n"), self._number):
-            if data and (offset in hits or not _ROUTINE.search(data) or _NODE_INPUTS in data):
+            if data and (offset in starts or not _ROUTINE.search(data) or _NODE_INPUTS in data):
                 self.lines.append(Line(number, data))
             offset += len(data) + 1
         self._number += block.count(b"\n")
 
-    def _keep_hits(self, block: bytes, limit: int) -> None:
+    def _keep_hits(self, block: bytes, hits: Hits) -> None:
         counted = done = 0
-        for end, needle in self._needles.scan(block):
-            if not done < end <= limit:
+        if self.lines and self.lines[-1].number == self._number - 1 and self._kept_bytes < BUDGET:
+            done = self._keep_continuation(block, -1, self._number)
+        view = memoryview(block)
+        for end, needle in hits:
+            if end <= done:
                 continue
-            start = _line_start(block, end - 1)
-            done = _line_end(block, end, limit)
+            start, done = _line_start(block, end - 1), _line_end(block, end)
             data = block[start:done]
             if self._admit(data, needle):
-                self._number += stringzilla.count(block[counted:start], b"\n")
+                self._number += stringzilla.count(view[counted:start], b"\n")
                 counted = start
                 self._keep(data, self._number)
-                done = self._keep_continuation(block, done, limit)
-        self._number += stringzilla.count(memoryview(block)[counted:limit], b"\n")
+                done = self._keep_continuation(block, done, self._number + 1)
+        self._number += stringzilla.count(view[counted:], b"\n")
 
     def _admit(self, data: bytes, needle: str) -> bool:
         alike = self._alike.get(_without_digits(data), [])
@@ -97,16 +99,65 @@ class Sieve:
         self._alike.setdefault(_without_digits(data), []).append(self.lines[-1])
         self._kept_bytes += len(data)
 
-    def _keep_continuation(self, block: bytes, done: int, limit: int) -> int:
-        """Keep what follows a kept line, up to the next routine one. Returns where that ends."""
-        number, stop = self._number, min(done + REACH, limit - 1)
-        while done < stop and block[done] == ord("\n"):
-            end = _line_end(block, done + 1, limit)
+    def _keep_continuation(self, block: bytes, done: int, number: int) -> int:
+        """Keep the lines after offset `done`, up to a routine one. Returns where they end."""
+        stop = min(done + REACH, len(block) - 1)
+        while done < stop and (done < 0 or block[done] == ord("\n")):
+            end = _line_end(block, done + 1)
             if _ROUTINE.search(data := block[done + 1 : end]):
                 break
-            number, done = number + 1, end
             self._keep(data, number)
+            number, done = number + 1, end
         return done
+
+
+def _blocks(chunks: Iterable[bytes]) -> Iterator[_Block]:
+    """The start of the log, its middle in pieces, and its end."""
+    held, at_start = b"", True
+    for lines in _whole_lines(chunks):
+        if len(lines) < EDGE:
+            held += lines  # Only the last piece is short.
+            continue
+        if held:
+            yield _Block(held, at_edge=False)
+        cut = _line_start(lines, EDGE) if at_start else 0
+        if at_start:
+            yield _Block(lines[:cut], at_edge=True)
+        held, at_start = lines[cut:], False
+    cut = _line_start(held, len(held) - EDGE) if len(held) > EDGE else 0
+    yield from (_Block(held[:cut], at_edge=False), _Block(held[cut:], at_edge=True))
+
+
+def _whole_lines(chunks: Iterable[bytes]) -> Iterator[bytes]:
+    """Pieces of at least EDGE bytes, but for the last, that end where a line does."""
+    rest = b""
+    for chunk in chunks:
+        if len(chunk) < 2 * EDGE:
+            chunk, rest = rest + chunk, b""
+        if len(chunk) < 2 * EDGE:
+            rest = chunk
+            continue
+        cut = _line_start(chunk, len(chunk))
+        yield b"".join((rest, memoryview(chunk)[:cut]))
+        rest = chunk[cut:]
+    yield rest
+
+
+def _scanned(blocks: Iterator[_Block], needles: Needles) -> Iterator[tuple[_Block, Hits]]:
+    """Past the size of a usual log, one thread scans each block while this one reads the next."""
+    for block in islice(blocks, _BLOCKS_WITHOUT_THREAD):
+        yield block, needles.scan(block.data)
+    if (first := next(blocks, None)) is None:
+        return
+    from concurrent.futures import ThreadPoolExecutor
+
+    with ThreadPoolExecutor(1) as scanner:
+        scans = ((b, scanner.submit(needles.scan, b.data)) for b in chain([first], blocks))
+        queue = deque(islice(scans, _BLOCKS_AHEAD))
+        while queue:
+            queue.extend(islice(scans, 1))
+            block, hits = queue.popleft()
+            yield block, hits.result()
 
 
 def _line_start(block: bytes, offset: int) -> int:
@@ -114,8 +165,8 @@ def _line_start(block: bytes, offset: int) -> int:
     return block.rfind(b"\n", floor, offset) + 1 or floor
 
 
-def _line_end(block: bytes, offset: int, limit: int) -> int:
-    ceiling = min(offset + REACH, limit)
+def _line_end(block: bytes, offset: int) -> int:
+    ceiling = min(offset + REACH, len(block))
     end = block.find(b"\n", offset, ceiling)
     return ceiling if end < 0 else end
 

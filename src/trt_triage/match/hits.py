@@ -57,7 +57,7 @@ class Hit:
 
 @lru_cache(maxsize=4)
 def needles_of(catalog: Catalog) -> Needles:
-    return needles_for(catalog.triggers)
+    return needles_for(catalog.triggers, catalog.guards)
 
 
 class RunScan:
@@ -67,6 +67,8 @@ class RunScan:
         self.log, self.run, self.catalog = log, run, catalog
         self.places = self._find_places()
         self._present = {place.needle for place in self.places}
+        if any(log.messages[position].from_tensorrt for position in run.span):
+            self._present.add("TensorRT")  # Its prefix said so, and has been taken off.
         self._reports = {
             position: report
             for report in log.reports
@@ -108,13 +110,12 @@ class RunScan:
                 needle,
             )
             for end, needle in needles_of(self.catalog).scan(b"".join(parts))
-            if needle in self.catalog.triggers
         )
         return list(dict.fromkeys(places))
 
     def _hits_at(self, place: Place) -> Iterator[Hit]:
         verbose = self.log.messages[place.first].severity == "verbose"
-        for id in self.catalog.triggers[place.needle] if not verbose else ():
+        for id in self.catalog.triggers.get(place.needle, ()) if not verbose else ():
             pattern = self.catalog.pattern(id)
             for matcher in pattern.match:
                 allowed = matcher.needle == place.needle and self._allows(matcher, place)
