@@ -260,6 +260,25 @@ FITS = [
         "Det",
         "Det",
     ),
+    masked(
+        "masked-indexing",
+        """all = Reshape (x, flat)  zero = Constant <value_ints = [0]> ()
+        count = Shape <end = 1> (at)
+        some = Slice (all, zero, count)  y = ScatterND (x, at, some)""",
+    ),
+    Case(
+        "masked-indexing",
+        """g (float[n, h, 2] x, bool[n, h] mask) => (float[n, h, 2] y)
+        <float[2, 2] w = {1, 2, -3, 4}, float[2] b = {5, 6}> {
+        where = NonZero (mask)  at = Transpose (where)  rows = GatherND (x, at)
+        l = Gemm <transB = 1> (rows, w, b)  s = Softmax (l)  y = ScatterND (x, at, s) }""",
+        "NonZero",
+        "NonZero",
+    ),
+    Case("top-k-with-bound", STEADY_TOP_K.replace("{5}", "{20}"), "TopK", rtx_refuses=False),
+    Case("top-k-with-bound", STEADY_TOP_K.replace("Min (", "Sub ("), "TopK", rtx_refuses=False),
+    Case("state-allowzero", TORCH_PAD, rtx_refuses=False),
+    Case("shape-as-slice", STEADY_TOP_K, rtx_refuses=False),
     Case("drop-outputs", SIDE_OUTPUT, "Det", "Det"),
     *(
         Case(
@@ -398,6 +417,11 @@ FITS = [
 ]
 
 LOSSY = [
+    Case(
+        "resize-in-floats",
+        """g (uint8[1, 1, h, w] x) => (uint8[1, 1, 5, 5] y) <int64[4] size = {1, 1, 5, 5}>
+        { y = Resize <mode = "linear"> (x, , , size) }""",
+    ),
     Case("undo-dynamic-quantization", DYNAMICALLY_QUANTIZED, gone="DynamicQuantizeLinear"),
     Case(
         "cap-top-k",

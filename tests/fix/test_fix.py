@@ -83,9 +83,9 @@ def test_it_goes_on_until_the_model_builds(fix):
 
 def test_a_wrong_rewrite_is_caught(fix):
     def drop_the_transpose(node, editor):
-        editor.replace(operand(node))
+        editor.replace(editor.op("Cast", behind(operand(node), "Transpose"), to=1))
 
-    wrong = replace(all_rewrites()["widen-integers"], edit=drop_the_transpose, ops=["Transpose"])
+    wrong = replace(all_rewrites()["widen-integers"], edit=drop_the_transpose, ops=["Cast"])
     square = "g (uint8[n, 4, 4] x) => (float[n, 4, 4] y)"
     model = parse(square + "{ t = Transpose <perm = [0, 2, 1]> (x)  y = Cast <to = 1> (t) }")
     result = fix(model, rewrites={"wrong": wrong})
@@ -142,6 +142,12 @@ def test_bad_shapes_get_working_flags(fix):
     assert (result.outcome, result.done) == ("shapes", True)
     low = int(result.trtexec_args[0].rpartition("x")[2])
     assert low in (12, 13) and result.trtexec_args[2] == "--maxShapes=x:4x64"
+
+
+def test_a_uint8_output_changes_type_for_a_release_without_it(fix):
+    model = parse("g (float[n] x) => (uint8[n] y) { a = Abs (x)  y = Cast <to = 2> (a) }")
+    result = fix(model, version="8.2", allow=[Grade.INTERFACE])
+    assert (result.outcome, result.interface) == ("fixed", ["output y is float, not uint8"])
 
 
 def test_a_rewrite_and_new_shapes_together(fix):
@@ -209,10 +215,10 @@ LAYER_NORM = f"""g (float[n, h, 4] x) => (float[n, h, 4] y) {cases.NORM}
 @pytest.mark.parametrize(
     ("model", "release", "expected"),
     [
-        (parse(cases.TORCH_PAD), "8.2", ["flatten-pads"]),
-        (parse(cases.TORCH_PAD), "8.5", []),
+        (parse(cases.TORCH_PAD), "8.4", ["flatten-pads", "shape-as-slice"]),
+        (parse(cases.TORCH_PAD), "10.0", []),
         (cases.scales_from_sizes("Mul (size, two)", "linear").model(), "8.2", ["resize-by-size"]),
-        (parse(cases.STEADY_TOP_K), "8.5", ["freeze-parameters"]),
+        (parse(cases.STEADY_TOP_K), "8.5", ["freeze-parameters", "shape-as-slice"]),
         (parse(LAYER_NORM, 20), "9.1", ["expand-function"]),
         (
             parse(LAYER_NORM, 20),

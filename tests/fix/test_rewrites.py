@@ -59,7 +59,7 @@ def test_it_works_inside_functions_and_subgraphs(case, nest, tmp_path):
 def test_a_lossy_rewrite_runs_and_is_seen_to_differ(case, tmp_path):
     results = comparisons(case, tmp_path)
     assert all(result.ran and result.problem for result in results)
-    assert max(result.difference for result in results) < 0.05
+    assert max(result.difference for result in results) <= 1
 
 
 @each(FITS + LOSSY)

@@ -98,11 +98,13 @@ class Predictor:
         }[limit.kind]
 
     def _interface(self) -> Iterator[Diagnosis]:
-        for name, value in self._cutter.net.inputs.items():
+        net = self._cutter.net
+        for name, value in (net.outputs | net.inputs).items():
             type_name = Fact.of_type(value.type).type_name
             known = self._kb.data_type(type_name)
             if known and not (known.since and in_range(self._version, f">={known.since}")):
-                problem = f"takes no {type_name} input, such as {name}"
+                side = "input" if name in net.inputs else "output"
+                problem = f"takes no {type_name} {side}, such as {name}"
                 yield self._diagnosis(problem, known.since, known.note, [])
 
     def _diagnosis(

@@ -1,6 +1,7 @@
 """Building replacement nodes, in whichever form the model's opset spells them."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from contextlib import suppress
 from typing import Any
 
 import numpy as np
@@ -8,7 +9,7 @@ import onnx_ir as ir
 from numpy.typing import ArrayLike
 
 from trt_triage.model.editing.facts import Facts
-from trt_triage.model.editing.nodes import Names, defined_values, known, subgraphs
+from trt_triage.model.editing.nodes import DoesNotFit, Names, defined_values, known, subgraphs
 
 Operand = ir.Value | int | Sequence[int] | None
 """Plain integers become int64 constants."""
@@ -26,18 +27,29 @@ class Editor:
         self.model = model
         self.facts = facts
         taken = [value.name for value in defined_values(model)]
-        self._names = Names(taken + [node.name for node in model.graph.all_nodes()])
+        self.fresh_name = Names(taken + [node.name for node in model.graph.all_nodes()]).fresh
+        self._added: set[ir.Node] = set()
         self._unclaimed: set[ir.Value] = set()
 
     @property
     def opset(self) -> int:
         return self.model.opset_imports.get("", 0)
 
+    def sweep(self, *edits: Callable[[ir.Node, "Editor"], None]) -> None:
+        """At each of the model's own nodes, make the first of these edits that fits."""
+        for node in [node for node in self.model.graph.all_nodes() if node not in self._added]:
+            self.node = node
+            for edit in edits:
+                with suppress(DoesNotFit):
+                    edit(node, self)
+                    break
+
     def add(self, node: ir.Node) -> None:
-        node.name = self._names.fresh(f"{self.node.name}/{node.op_type}")
+        node.name = self.fresh_name(f"{self.node.name}/{node.op_type}")
         for value in node.outputs:
-            value.name = self._names.fresh(f"{node.name}_output")
+            value.name = self.fresh_name(f"{node.name}_output")
         known(self.node.graph).insert_before(self.node, node)
+        self._added.add(node)
         self._unclaimed.update(node.outputs)
 
     def op(self, op_type: str, *inputs: Operand, **attributes: Any) -> ir.Value:
@@ -45,6 +57,8 @@ class Editor:
             item if item is None or isinstance(item, ir.Value) else self.constant(item)
             for item in inputs
         ]
+        if op_type == "Reshape" and self.opset >= 14:
+            attributes["allowzero"] = 0  # The default, but TensorRT 8.2 fails without it.
         node = ir.node(op_type, values, attributes)
         self.add(node)
         return node.outputs[0]
@@ -79,9 +93,9 @@ class Editor:
 
     def _rename_inside(self, node: ir.Node) -> None:
         for inner in (n for graph in subgraphs(node) for n in graph.all_nodes()):
-            inner.name = self._names.fresh(f"{node.name}/{inner.op_type}")
+            inner.name = self.fresh_name(f"{node.name}/{inner.op_type}")
             for value in inner.outputs:
-                value.name = self._names.fresh(f"{inner.name}_output")
+                value.name = self.fresh_name(f"{inner.name}_output")
 
     def replace(self, *results: ir.Value) -> None:
         """Let these stand for the node's outputs, under their names."""

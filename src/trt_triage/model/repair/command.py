@@ -12,7 +12,7 @@ from onnx import GraphProto, ValueInfoProto
 from trt_triage.confirm.engines import Run
 from trt_triage.model.attempts import Attempt
 from trt_triage.model.checking import check_model
-from trt_triage.model.checking.bad_shapes import describe_bad_shapes
+from trt_triage.model.checking.bad_shapes import describe_bad_shapes, first_conflict
 from trt_triage.model.checking.describing import is_release
 from trt_triage.model.checking.prediction import Predictor
 from trt_triage.model.cutting import Cutter
@@ -54,11 +54,14 @@ def repair_model(
         )
         deadline = time.monotonic() + session.time_limit
         search = Search(_first_draft(source, first, bench), bench, {*SAFE, *allow}, deadline)
-        axes = Axes(Net(search.draft.source.proto), session.profile)
+        given = Cutter(Net(without_functions(source.proto)), session.profile)
+        axes = Axes(given.net, session.profile)
         if axes.missing or any(axes.mistakes()):
             search.correct_shapes()
+        elif first_conflict(given):  # TensorRT accepts some shapes at which a model cannot run.
+            search.correct_impossible_shapes()
         search.run()
-        result = _conclude(search, source, first)
+        result = _conclude(search, source, given, first)
         if result.outcome == "fixed":
             bench.publish(search.draft)
             result.output = str(output)
@@ -83,7 +86,7 @@ def _outline(source: Source) -> list[tuple[str, ...]]:
     return [(node.name, node.op_type, *node.output) for node in walk(source.proto.graph.node)]
 
 
-def _conclude(search: Search, source: Source, first: Attempt) -> Repair:
+def _conclude(search: Search, source: Source, given: Cutter, first: Attempt) -> Repair:
     draft, bench = search.draft, search.bench
     result = Repair(
         source=str(source.path),
@@ -97,8 +100,7 @@ def _conclude(search: Search, source: Source, first: Attempt) -> Repair:
     )
     # Normalizing alone can cure a model, or only rename its nodes while new shapes cure it.
     rewritten = bool(search.steps) or (draft.builds and _needs_normalizing(search, source))
-    if search.corrections and (first.failure or rewritten):
-        given = Cutter(Net(without_functions(source.proto)), bench.session.profile)
+    if search.corrections and (first.failure or rewritten or given.profile):
         shapes = describe_bad_shapes(given, search.corrections[-1], bench.session.engine.info, None)
         result.shape_change = f"{shapes.title}." if rewritten or draft.obstacles else shapes.cause
     if draft.obstacles or not draft.builds:
@@ -106,7 +108,7 @@ def _conclude(search: Search, source: Source, first: Attempt) -> Repair:
     elif rewritten:
         result.outcome = _compare(search, source, result)
     else:
-        result.outcome = "shapes" if first.failure else "unneeded"
+        result.outcome = "shapes" if result.shape_change else "unneeded"
         result.ran = search.corrections[-1].ran if search.corrections else []
     return result
 

@@ -48,7 +48,7 @@ class Search:
         if self.draft.obstacles and self.draft.attempt.in_parser:
             self._mend()
         while self.draft.obstacles and len(self.steps) < MOST_STEPS and not self.out_of_time:
-            shapes_first = blames_shapes(self.draft.attempt) and self._correct_impossible_shapes()
+            shapes_first = blames_shapes(self.draft.attempt) and self.correct_impossible_shapes()
             if not (shapes_first or self._rewrite() or self.correct_shapes()):
                 return
 
@@ -68,7 +68,7 @@ class Search:
         self._baselines.clear()
         return True
 
-    def _correct_impossible_shapes(self) -> bool:
+    def correct_impossible_shapes(self) -> bool:
         """Where ONNX Runtime can run the profile, a rewrite that keeps it beats narrowing it."""
         return isinstance(self.baseline(self._standard), ReferenceFailure) and self.correct_shapes()
 
@@ -99,7 +99,7 @@ class Search:
     def _rewrite(self) -> bool:
         """Take the safest step that clears an obstacle and keeps the outputs."""
         for idea, edited in self._edits():
-            if self._correct_impossible_shapes():
+            if self.correct_impossible_shapes():
                 return True  # The edit was made for shapes at which the model cannot run.
             self.progress(f"building with {idea.name}")
             draft = self.bench.build(edited.source, self.draft.profile)

@@ -1,12 +1,10 @@
 """An input or output of a type that this TensorRT cannot bind."""
 
-from contextlib import suppress
-
 import onnx_ir as ir
 
 from trt_triage.model.editing.editor import Editor
-from trt_triage.model.editing.nodes import DoesNotFit, known, require
-from trt_triage.model.editing.retyping import narrowed, widened
+from trt_triage.model.editing.nodes import known, require
+from trt_triage.model.editing.retyping import narrowed
 from trt_triage.model.editing.rewrite import Grade, Rewrite
 from trt_triage.model.rewrites import double_as_float, widen_integers
 
@@ -23,7 +21,6 @@ def edit(node: ir.Node, editor: Editor) -> None:
     bound_as = _BOUND_AS if dtypes & _BOUND_AS.keys() else {T.UINT8: T.FLOAT}
     require(dtypes & bound_as.keys())
 
-    inner_nodes = list(graph.all_nodes())
     for value in inputs:
         if (narrow := known(value.dtype)) in bound_as:
             uses = value.uses()
@@ -31,24 +28,17 @@ def edit(node: ir.Node, editor: Editor) -> None:
             inner = narrowed(value, narrow, editor)
             for user, index in uses:
                 user.replace_input_with(index, inner)
-    for editor.node in inner_nodes:
-        _widen(editor)
     for index, value in enumerate(list(graph.outputs)):
-        if (narrow := known(value.dtype)) in bound_as:
-            editor.node = ir.node("Identity", [value], name=value.name)
-            graph.append(editor.node)
-            result = editor.op("Identity", widened(value, bound_as[narrow], editor))
-            result.name, value.name = value.name, result.name
-            result.dtype, result.shape = bound_as[narrow], value.shape
+        if (wide := bound_as.get(known(value.dtype))) is not None:
+            name, value.name = value.name, editor.fresh_name(f"{value.name}_narrow")
+            result = ir.val(name, wide, value.shape)
+            graph.append(
+                ir.node(
+                    "Cast", [value], {"to": wide.value}, outputs=[result], name=f"{value.name}/Cast"
+                )
+            )
             graph.outputs[index] = result
-
-
-def _widen(editor: Editor) -> None:
-    for rewrite in (double_as_float.REWRITE, widen_integers.REWRITE):
-        if rewrite.ops is None or editor.node.op_type in rewrite.ops:
-            with suppress(DoesNotFit):
-                return rewrite.edit(editor.node, editor)
-    return None
+    editor.sweep(double_as_float.edit, widen_integers.edit)
 
 
 REWRITE = Rewrite(

@@ -16,15 +16,17 @@ _SELECTING = MOVEMENT | {
 }
 """These pick among their inputs, so floats, which all of them take, give the same answer."""
 _ARITHMETIC = {"Abs", "Add", "Div", "Mul", "Neg", "Sub"}
+_OPERATORS = _SELECTING | _ARITHMETIC | {"Cast"}
 _QUANTIZED = ("DequantizeLinear", "QLinearConv", "QLinearMatMul", "MatMulInteger", "ConvInteger")
 
 
 def edit(node: ir.Node, editor: Editor) -> None:
+    require(node.domain == "" and node.op_type in _OPERATORS)
+    dtypes = (editor.facts.dtype(value) for value in (*operands(node), *node.outputs))
+    narrow = known(next((dtype for dtype in dtypes if dtype in _NARROW), None))
     require(not _feeds_quantized(node))
     if node.op_type == "Cast":
         return _edit_cast(node, editor)
-    dtypes = (editor.facts.dtype(value) for value in operands(node))
-    narrow = known(next((dtype for dtype in dtypes if dtype in _NARROW), None))
     if node.op_type in _ARITHMETIC:
         return run_as(node, narrow, T.INT32, editor, lambda result: _wrap(result, narrow, editor))
     require(node.op_type != "Resize" or node.attributes.get_string("mode", "nearest") == "nearest")
@@ -34,7 +36,6 @@ def edit(node: ir.Node, editor: Editor) -> None:
 def _edit_cast(node: ir.Node, editor: Editor) -> None:
     data, target = operand(node), T(known(node.attributes.get_int("to")))
     source = editor.facts.dtype(data)
-    require(source in _NARROW or target in _NARROW)
     enters = source == T.UINT8 and data.is_graph_input() and target in (T.FLOAT, T.FLOAT16)
     leaves = target == T.UINT8 and source in (T.FLOAT, T.FLOAT16) and not node.outputs[0].uses()
     require(node.graph is not editor.model.graph or not (enters or leaves))
@@ -69,7 +70,7 @@ REWRITE = Rewrite(
         "narrow-type-outside-qdq",
     ),
     edit=edit,
-    ops=_SELECTING | _ARITHMETIC | {"Cast"},
+    ops=_OPERATORS,
     before="x = image.permute(0, 3, 1, 2).float()",
     after="x = image.float().permute(0, 3, 1, 2)  # and masks as bool or int32, not byte",
 )
