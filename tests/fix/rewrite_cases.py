@@ -277,6 +277,23 @@ FITS = [
     ),
     Case("top-k-with-bound", STEADY_TOP_K.replace("{5}", "{20}"), "TopK", rtx_refuses=False),
     Case("top-k-with-bound", STEADY_TOP_K.replace("Min (", "Sub ("), "TopK", rtx_refuses=False),
+    *(
+        Case(
+            "sequence-as-slice",
+            f"""g (float[n, h] x) => (float[{dims}] y) <int64 at = {{{index}}}, int64 five = {{5}},
+            int64[1] three = {{3}}> {{ size = Shape <start = 1> (x)  rest = Sub (size, three)
+            sizes = Concat <axis = 0> (three, rest)
+            pieces = SplitToSequence {arguments}  y = SequenceAt (pieces, at) }}""",
+            "SplitToSequence",
+            "SplitToSequence",
+        )
+        for arguments, index, dims in (
+            ("<axis = 1, keepdims = 0> (x)", -2, "n"),
+            ("<axis = 1> (x, five)", 1, "n, ?"),
+            ("<axis = 1> (x, sizes)", 0, "n, ?"),
+            ("<axis = -1> (x, sizes)", -1, "n, ?"),
+        )
+    ),
     Case("state-allowzero", TORCH_PAD, rtx_refuses=False),
     Case("shape-as-slice", STEADY_TOP_K, rtx_refuses=False),
     Case("drop-outputs", SIDE_OUTPUT, "Det", "Det"),

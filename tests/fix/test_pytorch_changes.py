@@ -36,6 +36,7 @@ CASES = {
         "out, source = torch.randn(2, 3, 4); index = torch.tensor([2, 0, 2])",
         "out",
     ),
+    "sequence-as-slice": ("k = 1", "(head, tail)"),
     "squeeze-axes": ("pool = torch.nn.AdaptiveAvgPool2d(1)", "x"),
     "take-branch": ("x = x[:, :1]", "x"),
     "top-k-with-bound": ("scores = torch.randn(2, 30)", "(values, indices)"),

@@ -1,4 +1,6 @@
 import ast
+import re
+from pathlib import Path
 
 import onnx
 import pytest
@@ -92,3 +94,9 @@ def test_the_patterns_that_a_rewrite_answers_exist(name):
     rewrite, catalog = all_rewrites()[name], open_catalog(())
     assert rewrite.patterns or rewrite.needed_by
     assert set(rewrite.patterns) <= {entry.id for entry in catalog.entries()}
+
+
+def test_the_manual_lists_every_rewrite_with_its_grade():
+    manual = (Path(__file__).parents[2] / "docs/fix.md").read_text(encoding="utf-8")
+    listed = dict(re.findall(r"(?m)^\| `(.+?)` \| (.+?) \|", manual.partition("## Rewrites")[2]))
+    assert listed == {name: rewrite.grade.value for name, rewrite in all_rewrites().items()}

@@ -53,7 +53,10 @@ def repair_model(
             session, version if is_other else None, rewrites or all_rewrites(), Path(folder), output
         )
         deadline = time.monotonic() + session.time_limit
-        search = Search(_first_draft(source, first, bench), bench, {*SAFE, *allow}, deadline)
+        draft = _first_draft(source, first, bench)
+        # Inlining is checked like any rewrite. Renaming cannot be: repeated names do not load.
+        original = source if source.proto.functions else draft.source
+        search = Search(original, draft, bench, {*SAFE, *allow}, deadline)
         given = Cutter(Net(without_functions(source.proto)), session.profile)
         axes = Axes(given.net, session.profile)
         if axes.missing or any(axes.mistakes()):

@@ -25,7 +25,7 @@ class Obstacle:
     message: str
     target: Target
     finding: Finding | None = None
-    """None for one that is predicted."""
+    predicted: bool = False
 
     @property
     def pattern(self) -> str | None:
@@ -71,11 +71,13 @@ def predicted(
                 rewrite, source, Facts(source, []), Target()
             )
             for node in edited.nodes if edited else ():
-                yield Obstacle(f"TensorRT {release} {problem}", Target(ops[node], node))
+                yield Obstacle(
+                    f"TensorRT {release} {problem}", Target(ops[node], node), predicted=True
+                )
     for diagnosis in Predictor(Cutter(Net(source.proto), profile), kb, release).diagnoses():
         nodes = diagnosis.in_model.nodes if diagnosis.in_model else []
         for target in [Target(diagnosis.op, node) for node in nodes] or [Target()]:
-            yield Obstacle(diagnosis.title, target)
+            yield Obstacle(diagnosis.title, target, predicted=True)
 
 
 @dataclass(frozen=True)

@@ -11,7 +11,7 @@ from trt_triage.model.graphs import walk
 from trt_triage.model.profiles import Correction, blames_shapes, correct_profile
 from trt_triage.model.reference import Reference, ReferenceFailure
 from trt_triage.model.repair.compare import Baseline
-from trt_triage.model.repair.obstacles import Idea, ideas
+from trt_triage.model.repair.obstacles import Idea, Obstacle, ideas
 from trt_triage.model.repair.points import affordable, describe_profile, spread
 from trt_triage.model.repair.workbench import Draft, Workbench
 from trt_triage.model.source import Source
@@ -22,6 +22,8 @@ MOST_STEPS = 40
 
 @dataclass
 class Search:
+    original: Source
+    """What the result is compared with."""
     draft: Draft
     bench: Workbench
     allowed: Collection[Grade]
@@ -34,7 +36,6 @@ class Search:
 
     def __post_init__(self) -> None:
         self.progress = self.bench.session.progress
-        self.original = self.draft.source
         self._standard = self.original
         """What the next step must equal: the original, until a lossy step has been taken."""
         self._baselines: list[tuple[Source, Baseline | ReferenceFailure]] = []
@@ -45,7 +46,7 @@ class Search:
         return time.monotonic() > self.deadline
 
     def run(self) -> None:
-        if self.draft.obstacles and self.draft.attempt.in_parser:
+        if self.draft.attempt.failure:
             self._mend()
         while self.draft.obstacles and len(self.steps) < MOST_STEPS and not self.out_of_time:
             shapes_first = blames_shapes(self.draft.attempt) and self.correct_impossible_shapes()
@@ -78,7 +79,7 @@ class Search:
                 return baseline
         self.progress("running the original model")
         try:
-            baseline = Baseline(source, affordable(source, self.draft.profile))
+            baseline = Baseline(source, affordable(self.draft.source, self.draft.profile))
         except ReferenceFailure as failure:
             baseline = failure
         self._baselines.append((source, baseline))
@@ -86,13 +87,14 @@ class Search:
 
     def _mend(self) -> None:
         """Nothing can be compared until ONNX Runtime accepts the model, so this comes first."""
-        facts = Facts(self.original, [])
+        facts = Facts(self.draft.source, [])
         for name, rewrite in self.bench.rewrites.items():
             edited = rewrite.mends_onnx and self._apply(name, facts, Target())
             if edited and not _loads(self.original) and _loads(edited.source):
-                idea = Idea(name, rewrite, self.draft.obstacles[0])
-                self._accept(idea, edited, self.bench.build(edited.source, self.draft.profile))
-                self.original = self._standard = self.draft.source
+                draft = self.bench.build(edited.source, self.draft.profile)
+                invalid = Obstacle("ONNX Runtime refuses to load the model", Target())
+                self._accept(Idea(name, rewrite, self._cleared(draft) or invalid), edited, draft)
+                self.original = self._standard = draft.source
                 self.mended = True
                 return
 
@@ -135,15 +137,19 @@ class Search:
         if all(rejection.rewrite != name for rejection in self.rejected):
             self.rejected.append(Rejection(rewrite=name, problem=problem))
 
+    def _cleared(self, draft: Draft, *aimed_at: Obstacle) -> Obstacle | None:
+        """The obstacle that was aimed at, or else the first one, if the new draft is rid of it."""
+        candidates = (*aimed_at, self.draft.obstacles[0])
+        return next((o for o in candidates if not any(map(o.lives_on_in, draft.obstacles))), None)
+
     def _advances(self, idea: Idea, draft: Draft) -> bool:
         """An obstacle is gone, and not merely hidden behind one that the rewrite brought."""
-        before, after = self.draft.obstacles, draft.obstacles
         if not draft.attempt.conclusive or draft.reach < self.draft.reach:
             return False
-        if all(any(map(old.lives_on_in, after)) for old in (idea.obstacle, before[0])):
+        if not self._cleared(draft, idea.obstacle):
             return False
         names = {node.name for node in walk(self.draft.source.proto.graph.node)}
-        on_new_node = any(o.target.node and o.target.node not in names for o in after)
+        on_new_node = any(o.target.node and o.target.node not in names for o in draft.obstacles)
         return not (idea.guess and on_new_node)
 
     def _keeps_outputs(self, idea: Idea, draft: Draft) -> bool:
@@ -175,9 +181,7 @@ class Search:
         return idea
 
     def _accept(self, idea: Idea, edited: Edited, draft: Draft) -> None:
-        rewrite, obstacle = idea.rewrite, idea.obstacle
-        if any(map(obstacle.lives_on_in, draft.obstacles)):
-            obstacle = self.draft.obstacles[0]
+        rewrite, obstacle = idea.rewrite, self._cleared(draft, idea.obstacle) or idea.obstacle
         nodes = {node.name: node for node in walk(self.draft.source.proto.graph.node)}
         checked = describe_profile(affordable(draft.source, draft.profile))
         self.steps.append(
@@ -191,7 +195,7 @@ class Search:
                 origin=origin_of(nodes[edited.nodes[0]]) if edited.nodes[0] in nodes else None,
                 pattern=obstacle.pattern,
                 error=obstacle.message,
-                predicted=obstacle.finding is None,
+                predicted=obstacle.predicted,
                 before=rewrite.before,
                 after=rewrite.after,
             )
