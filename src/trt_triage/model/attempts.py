@@ -94,7 +94,8 @@ def build(engine: Engine, model: Path, profile: Profile, catalog: Catalog | None
 def _innermost(finding: Finding, log: str) -> Finding:
     """In a subgraph or a function, only the parser's error object names the node itself."""
     inner = _ERROR_OBJECT.search(log)
-    if inner and finding.report and finding.op == finding.report.op != inner["op"]:
+    by_report = finding.report is not None and finding.op == finding.report.op
+    if inner and by_report and (finding.op != inner["op"] or not finding.node):
         finding.node, finding.op = inner["name"] or None, inner["op"]
     return finding
 

@@ -36,7 +36,7 @@ def locate(net: Net, finding: Finding) -> Site | None:
     report = finding.report
     for name in (finding.node, *(report.outputs if report else ()), report and report.name):
         if name and name in by_name:
-            return _inner(by_name[name], finding.op)
+            return inner_site(by_name[name], finding.op)
     mentions = [
         (found.start(), -len(name), name)
         for name in by_name
@@ -48,13 +48,14 @@ def locate(net: Net, finding: Finding) -> Site | None:
     nodes = net.model.graph.node
     if report and report.index is not None and 0 <= report.index < len(nodes):
         numbered = nodes[report.index]
-        if numbered.op_type == report.op:
-            return by_name.get("".join(numbered.output[:1]))
+        site = by_name.get("".join(numbered.output[:1]))
+        if site and any(node.op_type == report.op for node in walk([numbered])):
+            return inner_site(site, report.op)
     return None
 
 
-def _inner(site: Site, op: str | None) -> Site:
-    """The node with no name inside the If or Loop that was named."""
+def inner_site(site: Site, op: str | None) -> Site:
+    """The node of this operator inside an If or a Loop that stands for it."""
     return next((Site(site.at, node) for node in walk([site.node]) if node.op_type == op), site)
 
 

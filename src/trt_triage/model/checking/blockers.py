@@ -12,7 +12,7 @@ from trt_triage.model.checking.remains import Remains
 from trt_triage.model.cutting import Cutter
 from trt_triage.model.graphs import walk
 from trt_triage.model.isolation import Isolator
-from trt_triage.model.locate import Site, locate, sites
+from trt_triage.model.locate import Site, inner_site, locate, sites
 from trt_triage.model.net import Net, reach
 from trt_triage.model.rig import Rig
 
@@ -103,7 +103,7 @@ class Survey:
         # What unrelated nodes fail with too is wrong with the model as a whole.
         if others and all(remains.fails(at, 0, attempt) for at in (others[0], others[-1])):
             return None
-        return Site(last, node)
+        return inner_site(Site(last, node), failure.op)
 
     def _take_out(self, site: Site, attempt: Attempt) -> None:
         remains = self._remains
