@@ -2,7 +2,8 @@
 
     python benchmarks/logs.py [--verbose-log FILE[.gz]]
 
-Run it with the Python of an ordinary install (not an editable one) that also has polygraphy.
+Run it with the Python of an ordinary install (not an editable one) that also has polygraphy
+and onnx-graphsurgeon.
 It needs ripgrep, and 1.3 GB of temporary space.
 """
 
@@ -118,6 +119,7 @@ def prepare(verbose: bytes) -> None:
 def report() -> None:
     usual, ripgrep = shlex.quote(str(USUAL)), "rg -c -F -f needles"
     lint = f"{shlex.quote(str(BIN / 'polygraphy'))} check lint one.onnx"
+    subprocess.run(lint, shell=True, check=True, capture_output=True)  # A failure would be quick.
     pairs = [
         ("1 GB from a file", f"{QUICK} 1gb.log", f"{ripgrep} 1gb.log", 0.5, 7),
         ("1 GB through a pipe", f"cat 1gb.log | {QUICK}", f"cat 1gb.log | {ripgrep}", 1, 7),

@@ -122,6 +122,13 @@ def test_many_logs_give_a_line_of_json_each_and_a_bad_one_loses_no_other(fleet):
     assert run.returncode == 2
 
 
+def test_many_logs_are_each_confirmed(fleet):
+    reports = map(json.loads, cli("--format=json", *fleet, *fleet).stdout.splitlines())
+    confirmations = [d["confirmation"] for report in reports for d in report["diagnoses"]]
+    assert [c["status"] for c in confirmations] == ["reproduced"] * 6
+    assert "/head/Conv" in confirmations[1]["output"]
+
+
 def test_search_explain_and_list():
     pasted = '[E] [TRT] 3: /x/Conv:kernel weights has count 9 but 3 was expected "AND (NEAR *'
     assert cli("search", pasted).stdout.startswith("conv-weight-count:")

@@ -95,6 +95,7 @@ def test_facts():
         ("**TensorRT Version**: 10.3.0.26", "10.3.0"),
         ("### TensorRT version\n\n10.3", "10.3"),
         ("**TensorRT Version**:\n\n**CUDA Version**: 12.2", None),
+        ("[I] TensorRT version: ٣.1.1", None),
         ("This needs TensorRT 8.6 or later", None),
     ],
 )

@@ -2,7 +2,7 @@
 
 import io
 from collections.abc import Iterable, Sequence
-from contextlib import ExitStack, suppress
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from os import PathLike
 from pathlib import Path
@@ -18,6 +18,7 @@ from trt_triage.shapes import Profile, ShapeRange
 
 if TYPE_CHECKING:
     from trt_triage.confirm.engines import Engine
+    from trt_triage.confirm.engines.pool import EnginePool
 
 LogSource = str | bytes | PathLike[str] | BinaryIO
 
@@ -46,14 +47,14 @@ class Triager:
 
     def __post_init__(self) -> None:
         self.version = self.version and checked_version(self.version)
-        self._engines: dict[tuple[str | None, bool], Engine] = {}
-        self._started = ExitStack()
+        self._pool: EnginePool | None = None
 
     def __enter__(self) -> "Triager":
         return self
 
     def __exit__(self, *_: object) -> None:
-        self._started.close()
+        if self._pool:
+            self._pool.close()
 
     def diagnose(self, log: LogSource) -> Case:
         """Everything but the verdicts. A str is the log's text, not its path."""
@@ -127,12 +128,11 @@ class Triager:
         add_model_to_report(self.finish(case), case.analysis, model, profile, checked)
 
     def engine(self, near: str | None, rtx: bool = False) -> "Engine":
-        from trt_triage.confirm.engines import EngineChoice, open_engine
+        from trt_triage.confirm.engines import EngineChoice
+        from trt_triage.confirm.engines.pool import EnginePool
 
-        if (near, rtx) not in self._engines:
-            engine = open_engine(EngineChoice(self.python, self.trtexec), near, rtx)
-            self._engines[near, rtx] = self._started.enter_context(engine)
-        return self._engines[near, rtx]
+        self._pool = self._pool or EnginePool(EngineChoice(self.python, self.trtexec))
+        return self._pool.engine(near, rtx)
 
 
 def triage(

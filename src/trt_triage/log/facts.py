@@ -14,7 +14,7 @@ NEEDLES = (
     *("Compute Capability: ", "Producer name", "Producer version", "Input build shape"),
 )
 
-_VERSION = r"(\d{1,2}\.\d{1,2}(?:\.\d{1,2})?)"
+_VERSION = r"([0-9]{1,2}\.[0-9]{1,2}(?:\.[0-9]{1,2})?)"
 _BANNER = re.compile(r"\[TensorRT(?:-RTX)? v(\d{4,6})\]|TensorRT version: (\d{4,6})\b(?!\.)")
 _STATED_VERSIONS = [
     re.compile(statement.replace("VERSION", _VERSION), re.IGNORECASE)

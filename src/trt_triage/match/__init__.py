@@ -42,7 +42,7 @@ def examine(
 
 
 def checked_version(version: str) -> str:
-    if not re.fullmatch(r"v?\d{1,2}(\.\d{1,3}){0,3}", version):
+    if not re.fullmatch(r"v?\d{1,2}(\.\d{1,3}){0,3}", version, re.ASCII):
         raise InputError(f"{version!r} is not a TensorRT version: write it as 8.6 or 10.3.0")
     return version.removeprefix("v")
 

@@ -12,7 +12,8 @@ from trt_triage.render import in_model, phrases
 
 TEMPLATES = Path(__file__).parent / "templates"
 
-_SPAN = re.compile(r"`([^`]+)`|(?:\[[^\[\]`]{1,60}\]|[^\s`])+|`")
+_LAYER = re.compile(r"\(Unnamed Layer\* \d+\)(?: \[[\w ]+\])?")
+_SPAN = re.compile(rf"`([^`]+)`|({_LAYER.pattern})|(?:\[[^\[\]`]{{1,60}}\]|[^\s`])+|`")
 _WORD = re.compile(r"""([("']*)(.*?)([.,;:!?)"']*)""", re.DOTALL)
 # What GitHub leaves alone: no markup, address, @mention, #reference, :emoji: or commit hash.
 _PLAIN = re.compile(
@@ -34,8 +35,8 @@ def prose(text: object) -> Safe:
     """Words as they are; anything that Markdown could act on, as inline code."""
 
     def quote(span: re.Match[str]) -> str:
-        if span[0].startswith("`"):
-            return f" {code(span[1])} " if span[1] else "'"
+        if span.lastindex or span[0] == "`":
+            return f" {code(span[span.lastindex])} " if span.lastindex else "'"
         parts = _WORD.fullmatch(span[0])
         assert parts is not None
         lead, word, trail = parts.groups()

@@ -1,0 +1,53 @@
+"""Engines shared by many logs: each starts once, and runs each distinct job once."""
+
+import hashlib
+from dataclasses import replace
+
+from trt_triage.confirm.engines.base import Engine, EngineChoice, EngineInfo, Job, Run
+from trt_triage.confirm.engines.choose import candidates, open_engine
+from trt_triage.confirm.engines.discover import Installation
+
+
+class EnginePool:
+    def __init__(self, choice: EngineChoice) -> None:
+        self._choice = choice
+        self._best: dict[tuple[str | None, bool], Installation] = {}
+        self._engines: dict[Installation, Engine] = {}
+
+    def engine(self, near: str | None, rtx: bool) -> Engine:
+        """The engine for a log of this version, which may be the one for other versions too."""
+        if (near, rtx) not in self._best:
+            self._best[near, rtx] = candidates(self._choice, near, rtx)[0]
+        best = self._best[near, rtx]
+        if best not in self._engines:
+            self._engines[best] = _Remembering(open_engine(self._choice, near, rtx))
+        return self._engines[best]
+
+    def close(self) -> None:
+        for engine in self._engines.values():
+            engine.close()
+
+
+class _Remembering(Engine):
+    def __init__(self, engine: Engine) -> None:
+        self._engine = engine
+        self._runs: dict[str, Run] = {}
+
+    @property
+    def info(self) -> EngineInfo:
+        return self._engine.info
+
+    @property
+    def skipped(self) -> list[str]:
+        return self._engine.skipped
+
+    def run(self, job: Job) -> Run:
+        if not isinstance(job.model, bytes):
+            return self._engine.run(job)  # A file can change.
+        key = repr(replace(job, model=hashlib.sha256(job.model).digest()))
+        if key not in self._runs:
+            self._runs[key] = self._engine.run(job)
+        return self._runs[key]
+
+    def close(self) -> None:
+        self._engine.close()
