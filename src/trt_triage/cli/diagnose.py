@@ -27,7 +27,7 @@ _EPILOG = "\b\nOther commands, each with its own --help:\n" + "\n".join(
 @app.command(epilog=_EPILOG)
 def diagnose(
     logs: Annotated[
-        list[Path] | None, typer.Argument(metavar="[LOG]...", help="Default: standard input.")
+        list[Path] | None, typer.Argument(metavar="LOG", help="Default: standard input.")
     ] = None,
     format: options.FormatOption = Format.text,
     no_confirm: options.NoConfirmOption = False,

@@ -42,7 +42,7 @@ def new(
 @app.command()
 def check(
     paths: Annotated[
-        list[Path] | None, typer.Argument(metavar="[PATH]...", help="Default: every pattern.")
+        list[Path] | None, typer.Argument(metavar="PATH", help="Default: every pattern.")
     ] = None,
     no_confirm: options.NoConfirmOption = False,
     python: options.PythonOption = None,

@@ -32,6 +32,8 @@ def run(
     python: options.PythonOption = None,
     trtexec: options.TrtexecOption = None,
     patterns: options.PatternsOption = None,
+    template: options.TemplateOption = None,
+    no_redact: options.NoRedactOption = False,
 ) -> None:
     """Run a command, keep its log, diagnose it, and exit with its status.
 
@@ -46,9 +48,9 @@ def run(
     with Triager(catalog, version, not no_confirm, python, trtexec) as triager:
         case = diagnose_ended(triager, ended)
         if case.analysis.findings:
-            show_case(triager, case, format)
+            show_case(triager, case, format, template, not no_redact)
         else:
-            show_report(case.report, format)
+            show_report(case.report, format, template, not no_redact)
     if save_repro:
         save_reproducers(case.report, save_repro)
     raise typer.Exit(ended.status)

@@ -1,0 +1,67 @@
+"""The documented commands, options, fields and links are the real ones."""
+
+import re
+from importlib import import_module
+
+import pytest
+import typer
+from support import ROOT
+
+from trt_triage import report
+from trt_triage.catalog import pattern
+from trt_triage.cli import COMMANDS
+
+PAGES = [*ROOT.glob("*.md"), *ROOT.glob("docs/*.md")]
+
+
+def real_commands():
+    for name in ("diagnose", *COMMANDS):
+        command = typer.main.get_command(import_module(f"trt_triage.cli.{name}").app)
+        for sub, leaf in getattr(command, "commands", {"": command}).items():
+            options = {o for p in leaf.params for o in p.opts if o.startswith("--")}
+            yield f"{name} {sub}".removeprefix("diagnose").strip(), options
+
+
+def test_the_table_of_commands_is_true():
+    table = (ROOT / "docs/commands.md").read_text(encoding="utf-8")
+    rows = re.findall(r"(?m)^\| `trt-triage((?: [a-z]+)*)[^|]*\|[^|]*\|(.*)", table)
+    documented = {name.strip(): set(re.findall(r"--[\w-]+", options)) for name, options in rows}
+    assert documented == dict(real_commands())
+
+
+def test_commands_in_docs_and_fixes_use_only_real_options():
+    commands, wrong = dict(real_commands()), []
+    for path in [*PAGES, *ROOT.glob("patterns/*/*.toml")]:
+        for line in re.findall(r"trt-triage ([^`|\n\"]*)", path.read_text(encoding="utf-8")):
+            name = max((name for name in commands if f"{line} ".startswith(name)), key=len)
+            used = set(re.findall(r"(?<!\S)--\w[\w-]*", line.partition(" -- ")[0]))
+            wrong += [(path.name, option) for option in used - commands[name] - {"--help"}]
+    assert wrong == []
+
+
+@pytest.mark.parametrize(
+    ("page", "models"),
+    [
+        ("json", "Report Environment Diagnosis Confirmation Fix Note"),
+        ("patterns", "Pattern Matcher FixTemplate Reproducer"),
+    ],
+)
+def test_every_field_is_documented(page, models):
+    words = set(
+        re.findall(r"`\[*(\w+)\]*`", (ROOT / f"docs/{page}.md").read_text(encoding="utf-8"))
+    )
+    module = report if page == "json" else pattern
+    fields = (
+        item for name in models.split() for item in getattr(module, name).model_fields.items()
+    )
+    assert {field.alias or name for name, field in fields if not field.exclude} <= words
+
+
+def test_links_lead_somewhere():
+    broken = [
+        (page.name, target)
+        for page in PAGES
+        for target in re.findall(r"\]\((?!https:)([^)#\s]+)", page.read_text(encoding="utf-8"))
+        if not (page.parent / target).exists()
+    ]
+    assert broken == []
