@@ -64,7 +64,7 @@ def unary(rewrite, call, opset=17, out="float", rtx_refuses=False, constants="")
 
 def on_integers(rewrite, call, opset=18, rtx_refuses=False):
     text = f"""g (float[n, h] x) => (int32[?, ?] y) <float k = {{50}}, int32 c = {{7}},
-    int32 m = {{-7}}>
+    int32 m = {{-7}}, int32 gaps = {{108}}>
     {{ big = Mul (x, k)  i = Cast <to = 6> (big)  y = {call} }}"""
     return Case(rewrite, text, call.split()[0], call.split()[0], opset, rtx_refuses)
 
@@ -294,6 +294,25 @@ FITS = [
             ("<axis = -1> (x, sizes)", -1, "n, ?"),
         )
     ),
+    *(
+        on_integers("expand-elementary", f"Bitwise{op} (gaps, i)", rtx_refuses=True)
+        for op in ("And", "Or", "Xor")
+    ),
+    Case(
+        "widen-integers",
+        """g (uint8[n, h] x) => (uint8[n, h] y) <uint8 two = {2}>
+        { l = BitShift <direction = "LEFT"> (x, two)
+        y = BitShift <direction = "RIGHT"> (l, two) }""",
+    ),
+    *(
+        Case(
+            "scatter-as-reduction",
+            f"""g (float[3, 4] x, int64[2, 5] at, float[2, 5] u) => (float[3, 4] y)
+            {{ y = ScatterElements <reduction = "{reduction}", axis = 1> (x, at, u) }}""",
+            opset=18,
+        )
+        for reduction in ("max", "min", "mul")
+    ),
     Case("state-allowzero", TORCH_PAD, rtx_refuses=False),
     Case("shape-as-slice", STEADY_TOP_K, rtx_refuses=False),
     Case("drop-outputs", SIDE_OUTPUT, "Det", "Det"),
@@ -404,13 +423,13 @@ FITS = [
         )
     ),
     Case(
-        "scatter-add-as-sum",
+        "scatter-as-reduction",
         """g (float[3, 2, h] x, float[3, h] u) => (float[3, 2, h] y)
         <int64[3, 2] at = {0, 1, -1, 0, 0, 1}>
         { y = ScatterND <reduction = "add"> (x, at, u) }""",
     ),
     Case(
-        "scatter-add-as-sum",
+        "scatter-as-reduction",
         """g (float[3, 4] x, int64[2, 5] at, float[2, 5] u) => (float[3, 4] y)
         { y = ScatterElements <reduction = "add", axis = 1> (x, at, u) }""",
     ),

@@ -18,6 +18,7 @@ from trt_triage.confirm.engines import Job
 from trt_triage.model import loading
 from trt_triage.model.editing.nodes import behind, operand
 from trt_triage.model.editing.rewrite import all_rewrites
+from trt_triage.model.repair import obstacles
 from trt_triage.model.repair.command import repair_model
 from trt_triage.model.session import open_session
 from trt_triage.render.repair import repair_markdown, repair_text
@@ -123,6 +124,11 @@ def test_risky_rewrites_wait_for_consent(fix, text, grade):
     assert accepted.outcome == "fixed"
     assert any(c.problem for c in accepted.comparisons) == (grade is Grade.LOSSY)
     assert accepted.interface == ["output extra is gone"] * (grade is Grade.INTERFACE)
+
+
+def test_a_failure_that_names_no_node_is_traced_to_one(fix, monkeypatch):
+    monkeypatch.setattr(obstacles, "locate", lambda net, finding: None)
+    assert names(fix(parse(cases.SIDE_OUTPUT), allow=[Grade.INTERFACE])) == ["drop-outputs"]
 
 
 def test_a_dimension_kept_inside_the_model_needs_no_consent(fix):

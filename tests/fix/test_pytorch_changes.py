@@ -32,7 +32,7 @@ CASES = {
     "pad-as-gather": ("", "x"),
     "pin-channels": ("conv = torch.nn.Conv2d(c, 1, 1)", "x"),
     "pin-wildcards": ("groups, channels = 2, c", "x"),
-    "scatter-add-as-sum": (
+    "scatter-as-reduction": (
         "out, source = torch.randn(2, 3, 4); index = torch.tensor([2, 0, 2])",
         "out",
     ),

@@ -2,16 +2,13 @@
 
 import time
 from collections.abc import Collection, Iterator, Mapping
-from concurrent.futures import Future
 from dataclasses import replace
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from onnx import GraphProto, ValueInfoProto
 
-from trt_triage.confirm.engines import Run
 from trt_triage.model.attempts import Attempt
-from trt_triage.model.checking import check_model
 from trt_triage.model.checking.bad_shapes import describe_bad_shapes, first_conflict
 from trt_triage.model.checking.describing import is_release
 from trt_triage.model.checking.prediction import Predictor
@@ -29,7 +26,7 @@ from trt_triage.model.repair.workbench import Draft, Workbench
 from trt_triage.model.session import Session
 from trt_triage.model.source import Source, read_source
 from trt_triage.model.tracing import Fact
-from trt_triage.report import Grade, Repair, RepairOutcome, Report
+from trt_triage.report import Grade, Repair, RepairOutcome
 from trt_triage.shapes import profile_flags
 
 SAFE = (Grade.EXACT, Grade.RANGE)
@@ -107,7 +104,7 @@ def _conclude(search: Search, source: Source, given: Cutter, first: Attempt) -> 
         shapes = describe_bad_shapes(given, search.corrections[-1], bench.session.engine.info, None)
         result.shape_change = f"{shapes.title}." if rewritten or draft.obstacles else shapes.cause
     if draft.obstacles or not draft.builds:
-        result.remaining = _blockers(search)
+        result.remaining = search.blockers()
     elif rewritten:
         result.outcome = _compare(search, source, result)
     else:
@@ -150,18 +147,6 @@ def _compare(search: Search, source: Source, result: Repair) -> RepairOutcome:
         result.notes.append("On random inputs the outputs are empty or NaN, so they show nothing.")
         return "unchecked"
     return "fixed" if all(step.allowed for step in search.steps) else "needs-consent"
-
-
-def _blockers(search: Search) -> Report:
-    """What `check` says of the model as far as it was repaired."""
-    draft, built = search.draft, Future[Run]()
-    built.set_result(draft.attempt.run)
-    session = replace(
-        search.bench.session, path=draft.source.path, profile=draft.profile, first_run=built
-    )
-    report = check_model(session, search.bench.release)
-    report.source = None
-    return report
 
 
 def _notes(search: Search) -> Iterator[str]:

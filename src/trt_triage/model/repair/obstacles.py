@@ -26,6 +26,12 @@ class Obstacle:
     target: Target
     finding: Finding | None = None
     predicted: bool = False
+    culprit: Target | None = None
+    """The node that `check` found, where the log names none or another."""
+
+    @property
+    def aim(self) -> Target:
+        return self.culprit or self.target
 
     @property
     def pattern(self) -> str | None:
@@ -91,7 +97,7 @@ class Idea:
     @property
     def guess(self) -> bool:
         """Neither the pattern nor the operator points to it, but logs often blame a bystander."""
-        op, ops = self.obstacle.target.op, self.rewrite.ops
+        op, ops = self.obstacle.aim.op, self.rewrite.ops
         fits_node = op is not None and (ops is None or op in ops)
         return not fits_node and self.obstacle.pattern not in self.rewrite.patterns
 

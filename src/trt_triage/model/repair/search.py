@@ -15,7 +15,7 @@ from trt_triage.model.repair.obstacles import Idea, Obstacle, ideas
 from trt_triage.model.repair.points import affordable, describe_profile, spread
 from trt_triage.model.repair.workbench import Draft, Workbench
 from trt_triage.model.source import Source
-from trt_triage.report import Rejection, Step
+from trt_triage.report import Rejection, Report, Step
 
 MOST_STEPS = 40
 
@@ -39,7 +39,14 @@ class Search:
         self._standard = self.original
         """What the next step must equal: the original, until a lossy step has been taken."""
         self._baselines: list[tuple[Source, Baseline | ReferenceFailure]] = []
-        self._shapes_searched: Source | None = None
+        self._move_to(self.draft)
+
+    def _move_to(self, draft: Draft) -> None:
+        """Nothing has been tried on a new draft yet."""
+        self.draft = draft
+        self._tried: set[tuple[str, Target]] = set()
+        self._shapes_searched = False
+        self._report: Report | None = None
 
     @property
     def out_of_time(self) -> bool:
@@ -50,28 +57,47 @@ class Search:
             self._mend()
         while self.draft.obstacles and len(self.steps) < MOST_STEPS and not self.out_of_time:
             shapes_first = blames_shapes(self.draft.attempt) and self.correct_impossible_shapes()
-            if not (shapes_first or self._rewrite() or self.correct_shapes()):
+            if not (shapes_first or self._rewrite() or self.correct_shapes() or self._ask_check()):
                 return
 
     def correct_shapes(self) -> bool:
         """Move to the nearest profile that works, if there is one. Once for each draft."""
         source = self.draft.source
-        if self._shapes_searched is source:
+        if self._shapes_searched:
             return False
-        self._shapes_searched = source
+        self._shapes_searched = True
         self.progress("searching for shapes that work")
         session = self.bench.session
         correction = correct_profile(source, self.draft.profile, session.engine, session.catalog)
         if correction is None:
             return False
         self.corrections.append(correction)
-        self.draft = self.bench.judge(source, correction.profile, correction.attempt)
+        self._move_to(self.bench.judge(source, correction.profile, correction.attempt))
+        self._shapes_searched = True
         self._baselines.clear()
         return True
 
     def correct_impossible_shapes(self) -> bool:
         """Where ONNX Runtime can run the profile, a rewrite that keeps it beats narrowing it."""
         return isinstance(self.baseline(self._standard), ReferenceFailure) and self.correct_shapes()
+
+    def blockers(self) -> Report:
+        """What `check` says of the model as far as it has been repaired."""
+        self._report = self._report or self.bench.check(self.draft)
+        return self._report
+
+    def _ask_check(self) -> bool:
+        """A crash or an internal error names no node, but cutting the model down finds one."""
+        first, *others = self.draft.obstacles
+        found = next((d for d in self.blockers().diagnoses if d.op and d.node), None)
+        if (
+            found is None
+            or first.predicted
+            or first.aim == (culprit := Target(found.op, found.node))
+        ):
+            return False
+        self.draft = replace(self.draft, obstacles=[replace(first, culprit=culprit), *others])
+        return True
 
     def baseline(self, source: Source) -> Baseline | ReferenceFailure:
         for known, baseline in self._baselines:
@@ -114,13 +140,12 @@ class Search:
     def _edits(self) -> Iterator[tuple[Idea, Edited]]:
         source = self.draft.source
         facts = Facts(source, spread(affordable(source, self.draft.profile)))
-        tried = set()
         for group in ideas(self.draft.obstacles, self.bench.rewrites, self.allowed):
             fitting = []
             for idea in group:
-                key = (idea.name, idea.obstacle.target.within(idea.rewrite.scope))
-                if key not in tried and not self.out_of_time:
-                    tried.add(key)
+                key = (idea.name, idea.obstacle.aim.within(idea.rewrite.scope))
+                if key not in self._tried and not self.out_of_time:
+                    self._tried.add(key)
                     edited = self._apply(idea.name, facts, key[1])
                     fitting += [(idea, edited)] if edited else []
             yield from sorted(fitting, key=lambda pair: len(pair[1].source.proto.graph.node))
@@ -138,8 +163,8 @@ class Search:
             self.rejected.append(Rejection(rewrite=name, problem=problem))
 
     def _cleared(self, draft: Draft, *aimed_at: Obstacle) -> Obstacle | None:
-        """The obstacle that was aimed at, or else the first one, if the new draft is rid of it."""
-        candidates = (*aimed_at, self.draft.obstacles[0])
+        """An obstacle that the new draft is rid of: the one that was aimed at, if possible."""
+        candidates = (*aimed_at, *self.draft.obstacles)
         return next((o for o in candidates if not any(map(o.lives_on_in, draft.obstacles))), None)
 
     def _advances(self, idea: Idea, draft: Draft) -> bool:
@@ -201,7 +226,7 @@ class Search:
             )
         )
         self.bench.discard(self.draft)
-        self.draft = draft
+        self._move_to(draft)
         if rewrite.grade is Grade.LOSSY:
             self._standard = draft.source
 

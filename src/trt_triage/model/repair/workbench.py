@@ -2,18 +2,21 @@
 
 import shutil
 from collections.abc import Mapping
+from concurrent.futures import Future
 from dataclasses import dataclass, replace
 from pathlib import Path
 from tempfile import mkdtemp
 
-from trt_triage.confirm.engines import Job
+from trt_triage.confirm.engines import Job, Run
 from trt_triage.model.attempts import Attempt
+from trt_triage.model.checking import check_model
 from trt_triage.model.editing.rewrite import Rewrite
 from trt_triage.model.loading import load_model, save_model
 from trt_triage.model.output import new_files
 from trt_triage.model.repair.obstacles import Obstacle, observed, predicted
 from trt_triage.model.session import Session
 from trt_triage.model.source import Source
+from trt_triage.report import Report
 from trt_triage.shapes import Profile
 
 
@@ -60,6 +63,14 @@ class Workbench:
         path = Path(mkdtemp(dir=self.folder), self.output.name)
         save_model(load_model(source), path)
         return self.judge(replace(source, path=path), profile, self.attempt(path, profile))
+
+    def check(self, draft: Draft) -> Report:
+        built = Future[Run]()
+        built.set_result(draft.attempt.run)
+        session = replace(
+            self.session, path=draft.source.path, profile=draft.profile, first_run=built
+        )
+        return check_model(session, self.release).model_copy(update={"source": None})
 
     def discard(self, draft: Draft) -> None:
         if draft.source.path.parent.parent == self.folder:

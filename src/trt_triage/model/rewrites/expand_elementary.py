@@ -1,5 +1,6 @@
 """Small operators that TensorRT gained late, or never, and that ONNX gives no definition for."""
 
+import re
 from collections.abc import Callable
 
 import numpy as np
@@ -52,22 +53,24 @@ def _bitwise_not(node: ir.Node, editor: Editor) -> ir.Value:
 
 
 def _bitwise(node: ir.Node, editor: Editor) -> ir.Value:
-    """Of two masks that were cast to integers, it is the logical operator."""
+    """Of two masks that were cast to integers, or of an integer and one constant."""
     masks = [behind(value, "Cast") for value in operands(node)]
     if all(editor.facts.dtype(mask) == T.BOOL for mask in masks):
         logical = editor.op(node.op_type.removeprefix("Bitwise"), *masks)
         return editor.cast(logical, known(editor.facts.dtype(operand(node))))
-    require(node.op_type == "BitwiseAnd")
-    return _low_bits(node, editor)
-
-
-def _low_bits(node: ir.Node, editor: Editor) -> ir.Value:
-    """`x & 255`: an AND with all ones is a modulo."""
-    x, ones = operands(node) if constant(operand(node)) is None else operands(node)[::-1]
-    span = known(constant(ones)).astype(np.int64) + 1
+    x, other = operands(node) if constant(operand(node)) is None else operands(node)[::-1]
+    bits = known(constant(other))
     require(editor.facts.dtype(x) in (T.INT32, T.INT64))
-    require(((span > 0) & (span <= 2**30) & (span & (span - 1) == 0)).all())
-    return editor.modulo(x, editor.like(span, x))
+    require(bits.size == 1 and 0 <= bits.item() < 2**29)
+    # Each run of ones, from bit i up to bit j, keeps x mod 2^j less x mod 2^i.
+    common = editor.op("Mul", x, editor.like(np.zeros_like(bits), x))
+    for run in re.finditer("1+", f"{bits.item():b}"[::-1]):
+        low, high = (editor.modulo(x, editor.like(2**bit, x)) for bit in run.span())
+        common = editor.op("Add", common, editor.op("Sub", high, low))
+    if node.op_type == "BitwiseAnd":
+        return common
+    either = editor.op("Add", editor.op("Sub", x, common), other)
+    return either if node.op_type == "BitwiseOr" else editor.op("Sub", either, common)
 
 
 def _triangle(node: ir.Node, editor: Editor) -> ir.Value:

@@ -1,5 +1,7 @@
 """An input that must be a constant, and is one in all but form."""
 
+import logging
+
 import onnx_ir as ir
 
 from trt_triage.model.editing.editor import Editor
@@ -40,6 +42,7 @@ def _fold(editor: Editor) -> set[ir.Node]:
     cone = {step for step in upstream(values) if step.op_type != "DequantizeLinear"}
     from onnxscript.optimizer import fold_constants  # Importing it takes a second.
 
+    logging.getLogger("onnxscript").setLevel(logging.ERROR)  # It warns of what it cannot fold.
     fold_constants(editor.model, onnx_shape_inference=True, should_fold=cone.__contains__)
     return {
         node for node in nodes if node.graph is None or len(_computed(node)) < len(before[node])

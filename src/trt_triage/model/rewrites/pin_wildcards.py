@@ -11,7 +11,9 @@ from trt_triage.model.editing.rewrite import Grade, Rewrite
 def edit(node: ir.Node, editor: Editor) -> None:
     target = operand(node, 1)
     require(constant(target) is None or -1 in known(constant(target)))
-    (axes,) = np.nonzero(np.all(np.array(editor.facts.seen_values(target)) == -1, axis=0))
+    seen = editor.facts.seen_values(target)
+    require(len(set(map(len, seen))) == 1)
+    (axes,) = np.nonzero(np.all(np.array(seen) == -1, axis=0))
     require(len(axes) == 1)
     axis = int(axes[0])
     result = node.outputs[0]

@@ -1,9 +1,10 @@
 """TensorRT computes nothing in 8- or 16-bit integers; uint8 may only enter or leave by a cast."""
 
+import numpy as np
 import onnx_ir as ir
 
 from trt_triage.model.editing.editor import Editor
-from trt_triage.model.editing.nodes import MOVEMENT, known, operand, operands, require
+from trt_triage.model.editing.nodes import MOVEMENT, constant, known, operand, operands, require
 from trt_triage.model.editing.retyping import narrowed, run_as, widened
 from trt_triage.model.editing.rewrite import Grade, Rewrite
 
@@ -15,8 +16,11 @@ _SELECTING = MOVEMENT | {
     *("TopK", "Where"),
 }
 """These pick among their inputs, so floats, which all of them take, give the same answer."""
-_ARITHMETIC = {"Abs", "Add", "Div", "Mul", "Neg", "Sub"}
-_OPERATORS = _SELECTING | _ARITHMETIC | {"Cast"}
+_ARITHMETIC = {
+    *("Abs", "Add", "Div", "Mod", "Mul", "Neg", "Sub"),
+    *("BitwiseAnd", "BitwiseNot", "BitwiseOr", "BitwiseXor"),
+}
+_OPERATORS = _SELECTING | _ARITHMETIC | {"BitShift", "Cast"}
 _QUANTIZED = ("DequantizeLinear", "QLinearConv", "QLinearMatMul", "MatMulInteger", "ConvInteger")
 
 
@@ -27,6 +31,12 @@ def edit(node: ir.Node, editor: Editor) -> None:
     require(not _feeds_quantized(node))
     if node.op_type == "Cast":
         return _edit_cast(node, editor)
+    if node.op_type == "BitShift":
+        places = np.minimum(known(constant(operand(node, 1))), narrow.bitwidth).astype(np.int32)
+        op_type = "Mul" if node.attributes.get_string("direction") == "LEFT" else "Div"
+        factor = editor.constant(2**places, T.INT32)
+        shifted = editor.op(op_type, widened(operand(node), T.INT32, editor), factor)
+        return editor.replace(narrowed(_wrap(shifted, narrow, editor), narrow, editor))
     if node.op_type in _ARITHMETIC:
         return run_as(node, narrow, T.INT32, editor, lambda result: _wrap(result, narrow, editor))
     require(node.op_type != "Resize" or node.attributes.get_string("mode", "nearest") == "nearest")

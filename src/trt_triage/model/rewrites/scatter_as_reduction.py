@@ -1,24 +1,40 @@
-"""A scatter that adds, restated as a sum of the updates whose index matches each position."""
+"""A scatter that combines, as a reduction over the updates whose index matches each position."""
 
+import numpy as np
 import onnx_ir as ir
 
 from trt_triage.model.editing.editor import Editor
 from trt_triage.model.editing.nodes import known, operand, operands, require
 from trt_triage.model.editing.rewrite import Grade, Rewrite
 
+_REDUCTIONS = {
+    "add": ("Add", "ReduceSum", 0.0),
+    "mul": ("Mul", "ReduceProd", 1.0),
+    "max": ("Max", "ReduceMax", -np.inf),
+    "min": ("Min", "ReduceMin", np.inf),
+}
+"""How two results combine, how many do, and the element that changes nothing."""
+
 
 def edit(node: ir.Node, editor: Editor) -> None:
-    require(node.attributes.get_string("reduction", "none") == "add")
+    combine, reduce, neutral = known(
+        _REDUCTIONS.get(node.attributes.get_string("reduction", "none"))
+    )
     data, indices, updates = operands(node)
+    require(np.isfinite(neutral) or known(editor.facts.dtype(data)).is_floating_point())
     indices = editor.cast(indices, ir.DataType.INT64)
-    sums = _sum_by_row if node.op_type == "ScatterND" else _sum_by_element
-    editor.replace(editor.op("Add", data, sums(node, indices, updates, editor)))
+    if node.op_type == "ScatterND":
+        require(combine == "Add")
+        gathered = _sum_by_row(node, indices, updates, editor)
+    else:
+        gathered = _by_element(node, indices, reduce, editor.like(neutral, data), editor)
+    editor.replace(editor.op(combine, data, gathered))
 
 
-def _sum_by_element(
-    node: ir.Node, indices: ir.Value, updates: ir.Value, editor: Editor
+def _by_element(
+    node: ir.Node, indices: ir.Value, reduce: str, neutral: ir.Value, editor: Editor
 ) -> ir.Value:
-    data = operand(node)
+    data, _, updates = operands(node)
     rank = editor.facts.rank(data)
     axis = node.attributes.get_int("axis", 0) % rank
     size = editor.size(data, axis)
@@ -26,13 +42,11 @@ def _sum_by_element(
     indices, updates = (
         editor.along("Unsqueeze", v, [axis + 1]) for v in (editor.modulo(indices, size), updates)
     )
-    landed = editor.op(
-        "Where", editor.op("Equal", indices, positions), updates, editor.like(0, data)
-    )
-    sums = editor.along("ReduceSum", landed, [axis], keepdims=0)
+    landed = editor.op("Where", editor.op("Equal", indices, positions), updates, neutral)
+    reduced = editor.along(reduce, landed, [axis], keepdims=0)
     # On the other axes, the indices may be smaller than the data.
-    missing = editor.op("Sub", editor.op("Shape", data), editor.op("Shape", sums))
-    return editor.op("Pad", sums, editor.concat([0] * rank, missing))
+    missing = editor.op("Sub", editor.op("Shape", data), editor.op("Shape", reduced))
+    return editor.op("Pad", reduced, editor.concat([0] * rank, missing), neutral)
 
 
 def _sum_by_row(node: ir.Node, indices: ir.Value, updates: ir.Value, editor: Editor) -> ir.Value:
@@ -56,7 +70,7 @@ def _sum_by_row(node: ir.Node, indices: ir.Value, updates: ir.Value, editor: Edi
 
 
 REWRITE = Rewrite(
-    summary="Compute a scatter-add by comparing every index with every position",
+    summary="Compute a combining scatter by comparing every index with every position",
     grade=Grade.RANGE,
     caveat="Holds for finite updates. Its memory grows with the positions times the updates.",
     patterns=("scatter-reduction",),
