@@ -107,7 +107,7 @@ def test_fixes_are_ordered_and_marked_for_the_version():
 def test_an_upgrade_names_the_jetpack_and_is_never_first():
     fixes = diagnose(SCALES, trt_version="7.2").diagnoses[0].fixes
     assert fixes[-1].upgrade == "8.4"
-    assert "JetPack 5.0.2" in fixes[-1].detail
+    assert "JetPack 5.0.2 or later, which Nano, TX1 and TX2 cannot run" in fixes[-1].detail
 
 
 def test_a_release_newer_than_the_knowledge_base_is_said_to_be():

@@ -3,6 +3,7 @@
 from contextlib import suppress
 
 from trt_triage import versions
+from trt_triage.catalog.kb import KnowledgeBase
 from trt_triage.catalog.pattern import FixTemplate
 from trt_triage.catalog.templates import TemplateError, Values, fill, holds
 from trt_triage.match import Analysis, Finding
@@ -17,7 +18,8 @@ def fixes_for(finding: Finding, analysis: Analysis) -> list[Fix]:
         # Half a fix is worse than none, so one that the log's values break is left out.
         with suppress(TemplateError):
             if holds(template.when, values):
-                fixes.append(fill_fix(template, values, analysis))
+                first = template.first and holds(template.first, values)
+                fixes.insert(0 if first else len(fixes), fill_fix(template, values, analysis))
     return sorted(fixes, key=lambda fix: (not analysis.may_be(fix.versions), bool(fix.upgrade)))
 
 
@@ -52,12 +54,19 @@ def _describe_upgrade(fix: Fix, release: str, analysis: Analysis) -> None:
     except ValueError as error:
         raise TemplateError(f"upgrade: {release!r} is not a version") from error
     fix.versions = fix.versions or f"<{release}"
-    jetpack = analysis.catalog.kb.first_jetpack(release)
-    if jetpack:
-        boards = " and ".join(", ".join(jetpack.boards).rsplit(", ", 1))
-        need = f"this takes JetPack {jetpack.jetpack} or later, which is for {boards} only."
-    else:
-        need = "none that we know of has this release."
+    need = _jetpack_for(release, analysis.catalog.kb)
     fix.detail = f"{fix.detail} On a Jetson, JetPack fixes the TensorRT version: {need}".strip()
     if not fix.command and not analysis.environment.jetson:
         fix.command = f'pip install "tensorrt>={release}"'
+
+
+def _jetpack_for(release: str, kb: KnowledgeBase) -> str:
+    jetpack, known = kb.first_jetpack(release), kb.platforms.jetpacks
+    if jetpack is None:
+        return "none that we know of has this release."
+    able = {board for later in known[known.index(jetpack) :] for board in later.boards}
+    left = dict.fromkeys(board for j in known for board in j.boards if board not in able)
+    names = " and ".join(", ".join(left).rsplit(", ", 1))
+    return f"this takes JetPack {jetpack.jetpack} or later" + (
+        f", which {names} cannot run." if left else "."
+    )

@@ -76,6 +76,7 @@ class FixTemplate(Table):
         min_length=1, description='URLs that you opened, or "run: " and what you ran.'
     )
     when: str | None = Field(default=None, description="An expression; false hides the fix.")
+    first: str | None = Field(default=None, description="An expression; true moves the fix up.")
     detail: str = Field(default="", description="Why it works, and what it costs.")
     before: str = Field(default="", description="Code that fails; needs `after`.")
     after: str = ""

@@ -95,7 +95,7 @@ class _Trial:
         built = "a small model of the same construct builds there"
         if not info.rtx and yours and versions.parse(info.version) < versions.after(_series(yours)):
             return f"{built}, so something else in your model takes part. Try --model."
-        return f"{built}. So that release may not have this limit; the diagnosis stands."
+        return f"{built}. That is news about that release, not a doubt about the diagnosis."
 
     def _not_yours(self, info: EngineInfo) -> str:
         environment = self._analysis.environment
