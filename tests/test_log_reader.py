@@ -42,6 +42,26 @@ def test_prefixes_come_off_and_give_the_severity(prefix, severity):
     assert (message.text, message.severity) == ("the words", severity)
 
 
+@pytest.mark.parametrize(
+    ("line", "severity"),
+    [
+        ("CMake Error at CMakeLists.txt:3 (message):", "error"),
+        ("nvcc fatal   : Unknown option '-Wall'", "error"),
+        ("12.5 ptxas /tmp/k.ptx, line 9; error   : Unknown symbol 'f'", "error"),
+        (r"2>C:\My Code\main.cpp(3,9): error C2065: 'x': undeclared identifier", "error"),
+        ("main.obj : error LNK2019: unresolved external symbol f", "error"),
+        ('/my code/k.cu(27): error: identifier "f" is undefined', "error"),
+        ("main.cpp:(.text+0xa): undefined reference to `f'", "error"),
+        ("make[2]: *** [Makefile:9: all] Error 1", "error"),
+        ("CMake Warning at CMakeLists.txt:3 (message):", None),
+        ("nvcc warning : The 'compute_35' architecture is deprecated", None),
+        ("-- Performing Test HAVE_ERROR_CODES - Failed", None),
+    ],
+)
+def test_build_tools_errors_are_errors(line, severity):
+    assert read(line).messages[0].severity == severity
+
+
 def test_an_unknown_prefix_does_not_hide_the_message():
     assert read("myapp ~~ worker 3 [E] [TRT] the words").messages[-1].text == "the words"
 

@@ -16,6 +16,7 @@ NEEDLES = (
     *("[E]", "[F]", "[!]", "ERROR", "FATAL", "ERR]", "rror:", "rror]", "Error Code", "Error in "),
     *("Exception:", "While parsing node", "In node ", "ssertion", "terminate called", "what():"),
     *("core dumped", "Segmentation fault", "Parameter check failed"),
+    *("CMake Error", "nvcc fatal", "; error ", "error C", "error LNK", "undefined reference"),
 )
 """Enough to find, in the middle of a long log, an error that no pattern knows."""
 
@@ -66,6 +67,11 @@ _OTHER_ERROR = re.compile(
     r"^[\w.]*(?:Error|Exception)(?::|$)|^terminate called|^what\(\):|\(core dumped\)"
     r"|^Segmentation fault|^\S+: (?:fatal )?error\b|^error: |^TensorRT: export failure"
 )
+_BUILD_ERROR = re.compile(
+    r"^CMake Error|\b(?:nvcc|ptxas|nvlink) (?:fatal|error) ?:|, line \d+; (?:error|fatal) ?:"
+    r"|\berror (?:C|LNK|MSB)\d{4}:|(?:\(\d+\)|:\d+): ?(?:fatal |catastrophic )?error:"
+    r"|: undefined reference to |\bld: cannot find |^g?make(?:\[\d+\])?: \*\*\* "
+)
 _CUT_SHORT = re.compile(
     r"(?:&&|Error Code \d+:[\w ]*|Assertion(?: failed:)?| In(?: function)?|\): [A-Z_]+:)$"
 )
@@ -97,7 +103,9 @@ def read_messages(lines: Sequence[Line]) -> list[Message]:
             if not text:
                 continue
             tensorrt_error = bool(_TENSORRT_ERROR.search(text))
-            unmarked_error = severity is None and (tensorrt_error or _OTHER_ERROR.search(text))
+            unmarked_error = severity is None and (
+                tensorrt_error or _OTHER_ERROR.search(text) or _BUILD_ERROR.search(text)
+            )
             bare = not stated and not tensorrt_error and not text.startswith("&&&&")
             messages.append(
                 Message(
