@@ -131,6 +131,20 @@ def test_a_failure_that_names_no_node_is_traced_to_one(fix, monkeypatch):
     assert names(fix(parse(cases.SIDE_OUTPUT), allow=[Grade.INTERFACE])) == ["drop-outputs"]
 
 
+def test_the_profile_of_a_shape_input_gives_its_values(fix):
+    model = parse(
+        """g (uint8[2, 1] x, int64[2] size) => (float[?, ?] y)
+        { t = Transpose (x)  f = Cast <to = 1> (t)  y = Expand (f, size) }"""
+    )
+    result = fix(model, {"size": ShapeRange((1, 2), (4, 2), (8, 2))})
+    assert [comparison.elements for comparison in result.comparisons] == [2, 8, 16, 6]
+
+
+def test_an_input_that_is_no_tensor_is_reported(fix):
+    model = parse("g (seq(float[2]) x) => (float[?] y) { y = ConcatFromSequence <axis = 0> (x) }")
+    assert fix(model).outcome == "not-fixed"
+
+
 def test_a_dimension_kept_inside_the_model_needs_no_consent(fix):
     text = cases.squeeze_if("n, 3, h", out="?").replace("Relu (z)", "Reshape (z, all)")
     result = fix(parse(text.replace("<int64[1] zero", "<int64[1] all = {-1}, int64[1] zero")))

@@ -13,6 +13,7 @@ from onnx.helper import tensor_dtype_to_np_dtype
 
 from trt_triage.model.graphs import declared_dims, runtime_inputs
 from trt_triage.model.source import Source
+from trt_triage.model.tracing.trace import holds_shape
 from trt_triage.shapes import Shape
 
 Arrays = dict[str, NDArray[Any]]
@@ -68,7 +69,13 @@ def sample_inputs(graph: GraphProto, shapes: Mapping[str, Shape], seed: int = 0)
     for value in runtime_inputs(graph):
         default = tuple(dim if isinstance(dim, int) else 1 for dim in declared_dims(value))
         random = np.random.default_rng([seed, zlib.crc32(value.name.encode())])
-        arrays[value.name] = _sample(value, shapes.get(value.name, default), random)
+        if not value.type.tensor_type.elem_type:
+            raise ReferenceFailure(TypeError(f"the input {value.name} is not a tensor"))
+        if value.name in shapes and holds_shape(value, shapes[value.name]):
+            dtype = tensor_dtype_to_np_dtype(value.type.tensor_type.elem_type)
+            arrays[value.name] = np.array(shapes[value.name], dtype).reshape(default)
+        else:
+            arrays[value.name] = _sample(value, shapes.get(value.name, default), random)
     return arrays
 
 

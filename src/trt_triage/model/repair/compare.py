@@ -1,5 +1,6 @@
 """Whether a rewritten model still computes what the original did."""
 
+import re
 import zlib
 from collections.abc import Callable
 from contextlib import suppress
@@ -26,6 +27,8 @@ HALF_TOLERANCE = 2e-2
 _HALVES = (TensorProto.FLOAT16, TensorProto.BFLOAT16)
 _EVALUATOR_ELEMENTS = 5_000_000
 """ONNX's own evaluator is plain NumPy: with more weights than this it takes minutes."""
+
+_NO_KERNEL = re.compile("Could not find an implementation|ValidateOpsetForDomain")
 
 _Runner = Callable[[Arrays], Arrays]
 
@@ -139,9 +142,9 @@ def _runner(source: Source) -> tuple[str, _Runner]:
     try:
         return "ONNX Runtime", Reference(source).run
     except ReferenceFailure as failure:
-        # It lacks kernels for many valid models, such as a convolution of doubles.
+        # It cannot run every valid model: a convolution of doubles, say, or the newest opset.
         weights = sum(map(element_count, tensors(source.proto)))
-        if "Could not find an implementation" not in str(failure) or weights > _EVALUATOR_ELEMENTS:
+        if not _NO_KERNEL.search(str(failure)) or weights > _EVALUATOR_ELEMENTS:
             raise
     for tensor in filter(uses_external_data, tensors(source.proto)):
         inline(tensor, source.folder)
