@@ -68,6 +68,7 @@ def test_polygraphys_verdict_is_not_taken_for_a_container_prefix():
         ("frigate.detectors.plugins.tensorrt ERROR   : something new", "failed"),
         ("frigate.detectors.plugins.tensorrt INFO    : something new", "inconclusive"),
         ("TensorRT: export failure 3.2s: something new", "failed"),
+        ("app: main.cpp:12: int main(): Assertion `something_new' failed.", "failed"),
     ],
 )
 def test_a_wrappers_own_mark_of_an_error_is_read(line, outcome):

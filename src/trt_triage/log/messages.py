@@ -66,6 +66,7 @@ _TENSORRT_ERROR = re.compile(
 _OTHER_ERROR = re.compile(
     r"^[\w.]*(?:Error|Exception)(?::|$)|^terminate called|^what\(\):|\(core dumped\)"
     r"|^Segmentation fault|^\S+: (?:fatal )?error\b|^error: |^TensorRT: export failure"
+    r"|: Assertion `.{1,300}' failed"
 )
 _BUILD_ERROR = re.compile(
     r"^CMake Error|\b(?:nvcc|ptxas|nvlink) (?:fatal|error) ?:|, line \d+; (?:error|fatal) ?:"
