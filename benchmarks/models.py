@@ -1,6 +1,6 @@
 """Time `reduce` beside `polygraphy debug reduce`, and `check` and `fix`, on a folder of models.
 
-    python benchmarks/models.py FOLDER [--flags FILE] [--polygraphy PATH] [--only NAME ...] [--runs N]
+    python benchmarks/models.py FOLDER [--flags FILE] [--polygraphy PATH] [--only NAME ...]
 
 Each line of the flags file (default FOLDER/flags.txt) is a model's name and its shape flags:
 

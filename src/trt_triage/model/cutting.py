@@ -1,5 +1,6 @@
 """Cut a set of nodes out of a model, as a model of its own that sees the same shapes."""
 
+from collections import Counter
 from collections.abc import Collection, Iterable
 from functools import cached_property
 from typing import NamedTuple
@@ -98,6 +99,7 @@ class Cutter:
         sizes = [_sizes(trace[name], best) for trace in (*self._traces, self._elsewhere)]
         dims: list[int | str | None] = []
         ranges = []
+        alike: Counter[tuple[int, ...]] = Counter()
         for low, opt, high, elsewhere in zip(*sizes, strict=True):
             if opt is None:
                 dims.append(None)
@@ -105,9 +107,10 @@ class Cutter:
                 continue
             seen = tuple(opt if size is None else size for size in (low, opt, high, elsewhere))
             ranges.append((min(seen[:3]), opt, max(seen[:3])))
-            dims.append(
-                opt if len(set(seen)) == 1 else symbols.setdefault(seen, f"d{len(symbols)}")
-            )
+            # A name says that sizes are equal. Height and width only happen to be.
+            alike[seen] += 1
+            key = (*seen, alike[seen])
+            dims.append(opt if len(set(seen)) == 1 else symbols.setdefault(key, f"d{len(symbols)}"))
         if not all(isinstance(dim, int) for dim in dims):
             profile[name] = ShapeRange(*zip(*ranges, strict=True))
         return helper.make_tensor_value_info(name, best.dtype, dims)

@@ -7,7 +7,7 @@ import math
 from collections.abc import Iterable, Iterator
 from typing import Any
 
-from onnx import GraphProto, ModelProto, NodeProto, TensorProto, ValueInfoProto
+from onnx import AttributeProto, GraphProto, ModelProto, NodeProto, TensorProto, ValueInfoProto
 from onnx.helper import get_attribute_value
 
 
@@ -43,16 +43,31 @@ def attribute(node: NodeProto, name: str, default: Any = None) -> Any:
     return next((get_attribute_value(a) for a in node.attribute if a.name == name), default)
 
 
-def tensors(model: ModelProto) -> Iterator[TensorProto]:
-    """Every initializer and tensor attribute, in subgraphs and functions too."""
-    yield from model.graph.initializer
+def attributes(model: ModelProto) -> Iterator[AttributeProto]:
+    """Those of every node, in subgraphs and functions too, and functions' defaults."""
     for body in (model.graph, *model.functions):
-        for node in walk(body.node):
-            for field in node.attribute:
-                if field.HasField("t"):
-                    yield field.t
-                elif field.HasField("g"):
-                    yield from field.g.initializer
+        yield from (field for node in walk(body.node) for field in node.attribute)
+    yield from (field for function in model.functions for field in function.attribute_proto)
+
+
+def tensors(model: ModelProto) -> Iterator[TensorProto]:
+    """Every initializer and tensor attribute."""
+    yield from _initializers(model.graph)
+    for field in attributes(model):
+        if field.HasField("t"):
+            yield field.t
+        elif field.HasField("g"):
+            yield from _initializers(field.g)
+        elif field.HasField("sparse_tensor"):
+            yield from (field.sparse_tensor.values, field.sparse_tensor.indices)
+        else:
+            yield from field.tensors
+
+
+def _initializers(graph: GraphProto) -> Iterator[TensorProto]:
+    yield from graph.initializer
+    for sparse in graph.sparse_initializer:
+        yield from (sparse.values, sparse.indices)
 
 
 def element_count(tensor: TensorProto) -> int:

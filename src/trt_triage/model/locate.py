@@ -48,9 +48,9 @@ def locate(net: Net, finding: Finding) -> Site | None:
     nodes = net.model.graph.node
     if report and report.index is not None and 0 <= report.index < len(nodes):
         numbered = nodes[report.index]
-        site = by_name.get("".join(numbered.output[:1]))
-        if site and any(node.op_type == report.op for node in walk([numbered])):
-            return inner_site(site, report.op)
+        outer = by_name.get("".join(numbered.output[:1]))
+        if outer and any(node.op_type == report.op for node in walk([numbered])):
+            return inner_site(outer, report.op)
     return None
 
 

@@ -7,6 +7,7 @@ from onnx import ModelProto
 from onnx.external_data_helper import uses_external_data
 
 from trt_triage.confirm.engines import Job, Stage
+from trt_triage.errors import InputError
 from trt_triage.model import weights
 from trt_triage.model.attempts import Attempt, OutOfTime
 from trt_triage.model.cutting import Piece
@@ -14,6 +15,8 @@ from trt_triage.model.graphs import tensors
 from trt_triage.model.session import Session
 from trt_triage.model.source import Source, inline
 from trt_triage.model.wire import INLINE_BYTES
+
+_ONE_FILE_BYTES = 2_000_000_000
 
 
 class Rig:
@@ -42,10 +45,17 @@ class Rig:
         return self._filled(model, None)
 
     def _filled(self, original: ModelProto, scratch: Path | None, real: bool = False) -> ModelProto:
+        real = real or self.keep_weights
+        if (real or not scratch) and weights.weight_bytes(original) > _ONE_FILE_BYTES:
+            raise InputError(
+                "the failing part has over 2 GB of weights, which one file cannot hold"
+            )
         model = ModelProto()
         model.CopyFrom(original)
+        if not real:
+            weights.fill_lists(model)
         for place, tensor in enumerate(tensors(model)):
-            if real or self.keep_weights:
+            if real:
                 if uses_external_data(tensor):
                     inline(tensor, self.source.folder)
             elif weights.is_weight(tensor):

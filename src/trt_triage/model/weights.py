@@ -7,7 +7,7 @@ from pathlib import Path
 from onnx import ModelProto, TensorProto, helper
 from onnx.external_data_helper import uses_external_data
 
-from trt_triage.model.graphs import element_count, subgraphs, tensors, walk
+from trt_triage.model.graphs import attributes, element_count, subgraphs, tensors, walk
 from trt_triage.model.tracing.facts import VALUE_LIMIT
 from trt_triage.model.wire import INLINE_BYTES, point_at
 
@@ -93,6 +93,15 @@ def _clear(tensor: TensorProto) -> None:
     tensor.CopyFrom(TensorProto(name=tensor.name, data_type=tensor.data_type, dims=tensor.dims))
 
 
+def fill_lists(model: ModelProto) -> None:
+    """Plugins and classical models keep their weights and vocabularies in attributes."""
+    for field in attributes(model):
+        if len(field.floats) > SMALL:
+            field.floats[:] = [1.0] * len(field.floats)
+        if len(field.strings) > SMALL:
+            field.strings[:] = [b""] * len(field.strings)
+
+
 def strip_notes(model: ModelProto) -> None:
     """Remove doc strings and metadata, which hold source paths and stack traces."""
     nodes = [node for body in (model.graph, *model.functions) for node in walk(body.node)]
@@ -103,5 +112,5 @@ def strip_notes(model: ModelProto) -> None:
     for item in (model, *model.functions, *graphs, *nodes, *values, *tensors(model)):
         item.ClearField("doc_string")
         item.ClearField("metadata_props")
-    for field in (field for node in nodes for field in node.attribute):
+    for field in attributes(model):
         field.ClearField("doc_string")

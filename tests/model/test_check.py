@@ -1,0 +1,147 @@
+import pytest
+from model import cases
+from model.cases import parse, profile
+
+from trt_triage.shapes import profile_flags
+
+
+def kinds(report):
+    return {d.op: d.in_model.count for d in report.diagnoses}
+
+
+def test_a_model_that_builds(check):
+    report = check(cases.crop(), profile("1x3x32x32 1x3x32x32 2x3x64x64"))
+    assert (report.outcome, report.diagnoses) == ("succeeded", [])
+    assert all(note.harmless for note in report.notes)
+
+
+def test_the_view_is_blamed_for_a_failure_that_names_no_node(check):
+    (diagnosis,) = check(cases.wildcard_channels(), cases.IMAGES).diagnoses
+    assert (diagnosis.node, diagnosis.op) == ("/block/c/Conv", "Conv")
+    assert diagnosis.in_model.culprit == "/block/v/Reshape"
+    assert diagnosis.in_model.nodes == ["/block/c/Conv", "/block/c2/Conv"]
+    assert "192" in diagnosis.cause
+    assert diagnosis.confirmation.status == "reproduced"
+
+
+def test_every_blocker_is_listed_and_innocent_twins_are_not(check):
+    report = check(cases.many_blockers())
+    assert kinds(report) == {"Det": 2, "TopK": 1, "Secret": 1}
+    assert "/block/lots/TopK" in [d.node for d in report.diagnoses]
+
+
+def test_nodes_that_fail_for_one_culprit_are_one_diagnosis(check):
+    (diagnosis,) = check(cases.uint8_image()).diagnoses
+    assert (diagnosis.op, diagnosis.in_model.culprit) == ("Transpose", "x")
+    assert diagnosis.in_model.count == 2
+    assert "/block/c/Cast" in diagnosis.cause
+
+
+def test_stand_in_weights_make_no_blockers(check):
+    model = parse(
+        "g (float[1,64,4,4] x) => (float[1,32] y) { a = Conv(x, w0) b = Conv(a, w1) y = Det(b) }",
+        w0=(48, 64, 1, 1),
+        w1=(32, 48, 1, 1),
+    )
+    report = check(model)
+    assert (kinds(report), [n for n in report.notes if not n.harmless]) == ({"Det": 1}, [])
+
+
+@pytest.mark.parametrize("kind", cases.NESTED)
+def test_a_blocker_inside_a_subgraph_or_function(check, kind):
+    assert kinds(check(parse(cases.NESTED[kind]))) == {"Det": 1}
+
+
+def test_a_limit_of_rtx_alone_is_called_that(check):
+    (diagnosis,) = check(cases.masked_sum(), profile("1x4 2x4 4x4")).diagnoses
+    assert diagnosis.in_model.kind == "rtx-only"
+    assert "TensorRT-RTX alone" in diagnosis.cause
+    assert "since 8.5" in diagnosis.cause
+    assert "x[mask]" in diagnosis.in_model.idiom
+
+
+def test_another_release_is_predicted_and_marked_so(check):
+    shapes = profile("1x4 2x4 4x4")
+    (old,) = check(cases.masked_sum(), shapes, "8.4").diagnoses
+    assert (old.op, old.in_model.kind) == ("NonZero", "predicted")
+    assert (old.confirmation.status, old.fixes[0].upgrade) == ("not-run", "8.5")
+    new = check(cases.masked_sum(), shapes, "10.3")
+    assert new.diagnoses == []
+    assert any("prediction" in note.detail for note in new.notes)
+
+
+@pytest.mark.parametrize(("source", "refused"), [("Identity(b)", False), ("Relu(b)", True)])
+def test_a_prediction_sees_constants_through_identity(check, source, refused):
+    text = f"g (float[1,3,4,4] x) => (float[1,2,4,4] y) {{ c = {source}  y = Conv(x, w, c) }}"
+    assert bool(check(parse(text, w=(2, 3, 1, 1), b=(2,)), version="8.2").diagnoses) == refused
+
+
+def test_dynamic_quantization_is_one_cause(check):
+    model = parse("""g (float[1,2] x) => (float[1,2] y) <int8[2,2] w = {1,2,3,4}> {
+        q, s, z = DynamicQuantizeLinear(x)  m = MatMulInteger(q, w, z)
+        f = Cast<to = 1>(m)  y = Mul(f, s) }""")
+    (diagnosis,) = check(model).diagnoses
+    assert diagnosis.in_model.count == 2
+    assert "float model" in diagnosis.cause
+
+
+def test_a_function_that_calls_itself(check):
+    model = parse(f"""g (float[2] x) => (float[2] y) {{ y = local.f(x) }}
+        {cases.LOCAL} f (a) => (b) {{ b = local.f(a) }}""")
+    assert "calls itself" in check(model).diagnoses[0].cause
+
+
+@pytest.mark.parametrize(
+    ("make", "given", "corrected", "words"),
+    [
+        (cases.crop, "1x3x8x8 1x3x8x8 2x3x64x64", "1x3x21x21 1x3x21x21 2x3x64x64", "at least 21"),
+        # TensorRT only warns of a bad minimum or maximum.
+        (cases.crop, "1x3x8x8 1x3x32x32 2x3x64x64", "1x3x21x21 1x3x32x32 2x3x64x64", "at least 21"),
+        (cases.position_table, "1x1 1x16 8x99", "1x1 1x16 8x40", "the table positions"),
+        (
+            cases.skip_connection,
+            "1x3x30x30 1x3x49x49 2x3x99x99",
+            "1x3x32x32 1x3x52x52 2x3x96x96",
+            "multiple of 4",
+        ),
+    ],
+)
+def test_a_bad_profile_is_corrected(check, make, given, corrected, words):
+    names = "x mask" if make is cases.position_table else "x"
+    (diagnosis,) = check(make(), profile(given, names)).diagnoses
+    assert diagnosis.in_model.trtexec_args == profile_flags(profile(corrected, names))
+    assert words in diagnosis.cause
+    assert diagnosis.fixes[0].verified
+    assert "ONNX Runtime runs it at min, opt, max" in diagnosis.fixes[0].detail
+
+
+def test_no_profile_blames_no_node(check):
+    (diagnosis,) = check(cases.crop()).diagnoses
+    assert (diagnosis.node, diagnosis.in_model.kind) == (None, "shapes")
+    assert "1x3x1x1" in diagnosis.cause
+    assert diagnosis.in_model.trtexec_args[1] == "--optShapes=x:1x3x224x224"
+
+
+def test_a_misnamed_input_keeps_its_sizes(check):
+    sizes = "1x3x32x32 2x3x32x32 4x3x48x48"
+    (diagnosis,) = check(cases.crop(), profile(sizes, "images")).diagnoses
+    assert diagnosis.in_model.trtexec_args == profile_flags(profile(sizes))
+
+
+def test_a_minimum_that_builds_but_cannot_run_is_a_warning(check):
+    model = parse(
+        """g (float[n,3,h,w] x) => (float[a,b,c,d] y) <int64[8] pads = {0,0,-4,-4,0,0,-4,-4}>
+        { p = Pad(x, pads)  y = Conv<pads = [1,1,1,1], strides = [2,2]>(p, w0) }""",
+        w0=(8, 3, 3, 3),
+    )
+    report = check(model, profile("1x3x8x8 1x3x32x32 1x3x64x64"))
+    assert report.outcome == "succeeded"
+    assert any("--minShapes=x:1x3x9x9" in fix.flags for n in report.notes for fix in n.fixes)
+
+
+def test_fixed_shapes_that_disagree_are_not_blamed_on_a_profile(check):
+    model = parse("""g (float[1,6] x) => (float[a,b] y) <int64[2] s = {2,4}>
+        { r = Relu(x)  y = Reshape(r, s) }""")
+    (diagnosis,) = check(model).diagnoses
+    assert (diagnosis.op, diagnosis.in_model.trtexec_args) == ("Reshape", [])
+    assert "6 values" in diagnosis.cause
