@@ -55,9 +55,16 @@ def _describe_upgrade(fix: Fix, release: str, analysis: Analysis) -> None:
         raise TemplateError(f"upgrade: {release!r} is not a version") from error
     fix.versions = fix.versions or f"<{release}"
     need = _jetpack_for(release, analysis.catalog.kb)
-    fix.detail = f"{fix.detail} On a Jetson, JetPack fixes the TensorRT version: {need}".strip()
-    if not fix.command and not analysis.environment.jetson:
+    env = analysis.environment
+    if env.jetson or not (env.windows or env.gpu):
+        fix.detail += f" On a Jetson, JetPack fixes the TensorRT version: {need}"
+    if not fix.command and not env.jetson:
         fix.command = f'pip install "tensorrt>={release}"'
+        if env.front_end == "trtexec":
+            fix.detail += (
+                " pip's package has no trtexec: take that from NVIDIA's archive or container."
+            )
+    fix.detail = fix.detail.strip()
 
 
 def _jetpack_for(release: str, kb: KnowledgeBase) -> str:
