@@ -1,6 +1,5 @@
 """What the commands that take a model have in common."""
 
-import os
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
@@ -36,8 +35,6 @@ def started(
     time_limit: float,
 ) -> Iterator[Session]:
     """A session whose engine is at work on the model already. Import the heavy modules inside."""
-    # numpy does no heavy work here, and its idle threads would take the engine's core as it loads.
-    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     try:
         with (
             open_engine(choice, near, rtx=(near or "").startswith("1.")) as engine,

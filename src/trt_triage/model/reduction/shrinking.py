@@ -1,5 +1,6 @@
 """Make a failing piece small on disk, and rid it of the last of the user's numbers."""
 
+import math
 from collections.abc import Callable, Iterator
 from pathlib import Path
 
@@ -94,7 +95,12 @@ def _is_plain(tensor: TensorProto) -> bool:
 def _lighter_candidates(piece: Piece, folder: Path) -> Iterator[Piece]:
     largest = max(tensors(piece.model), key=weights.byte_size)
     groups = {attribute(node, "group", 1) for node in walk(piece.model.graph.node)}
-    for size in dict.fromkeys(size for size in largest.dims if size > _SHORT_AXIS):
+    long = [size for size in largest.dims if size > _SHORT_AXIS]
+    # Channels that are a sum, as after a Concat, only shrink along with their terms.
+    fixed = (dim for value in piece.model.graph.input for dim in declared_dims(value))
+    terms = [dim for dim in fixed if isinstance(dim, int) and dim > _SHORT_AXIS]
+    factors = (math.gcd(size, *others) for others in (terms, long) for size in long)
+    for size in dict.fromkeys((*long, *factors)):
         for small in sorted({2, _SHORT_AXIS, *(group for group in groups if group > 1)}):
             if small < size:
                 yield _resized(piece, size, small, folder)
