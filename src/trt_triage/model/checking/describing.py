@@ -89,13 +89,18 @@ def add_model(diagnosis: Diagnosis, cutter: Cutter, site: Site, message: str) ->
 def _only_rtx_lacks(diagnosis: Diagnosis, in_model: InModel, since: str) -> None:
     op, count = diagnosis.op, in_model.count
     in_model.kind, diagnosis.guesses = "rtx-only", []
-    if "cuda" in (diagnosis.confirmation.output or "").lower():  # Its plugin looked for a GPU.
-        diagnosis.pattern, diagnosis.fixes = None, []
     diagnosis.title = f"TensorRT-RTX lacks {op}; TensorRT has had it since {since}"
     diagnosis.cause = (
         f"The model has {count} {op} node{'s' * (count > 1)}. This is a limit of TensorRT-RTX "
         f"alone: mainline TensorRT has had {op} since {since}, so it is no blocker there."
     )
+    if "cuda error" in (diagnosis.confirmation.output or "").lower():
+        diagnosis.pattern, diagnosis.fixes = None, []
+        diagnosis.title = f"TensorRT-RTX cannot check {op} without a GPU"
+        diagnosis.cause = (
+            f"The plugin for {op} asks CUDA about the GPU while the model is parsed, so this says "
+            f"nothing against the model. Mainline TensorRT has had {op} since {since}."
+        )
     mainline = Fix(
         summary=f"Build with mainline TensorRT {since} or later, not TensorRT-RTX",
         versions=f">={since}",
