@@ -12,6 +12,7 @@ from trt_triage.versions import from_banner
 NEEDLES = (
     *("TensorRT version", "TensorRT Version", "TensorRT-RTX", "Selected Device: ", "Opset version"),
     *("Compute Capability: ", "Producer name", "Producer version", "Input build shape"),
+    "ONNX IR version",  # Padded with spaces, so a guard on its value would not keep the line.
 )
 
 _VERSION = r"([0-9]{1,2}\.[0-9]{1,2}(?:\.[0-9]{1,2})?)"
