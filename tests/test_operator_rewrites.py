@@ -14,6 +14,7 @@ GIVEN = {
     "conv-bias-shape": f"{IMAGE}; weight, bias, groups = torch.randn(4, 3, 2, 2), torch.rand(6), 2",
     "conv-kernel-rank": "x, weight = torch.randn(2, 5, 4, 9); bias = torch.randn(5)",
     "conv-weights-not-constant": f"{IMAGE}; weight, bias = torch.randn(5, 4, 3, 3), torch.randn(5)",
+    "deconvolution-dilation": f"{IMAGE}; weight, d = torch.randn(4, 3, 3, 3), 2",
     "deconvolution-padding": "x, weight = torch.randn(2, 2, 2, 3, 3, 3)",
     "einsum-equation-unsupported": "a, b, c = torch.randn(3, 2, 4, 4)",
     "gemm-rank": f"{IMAGE}; weight, bias = torch.randn(5, 6), torch.randn(5)",
