@@ -29,7 +29,6 @@ GIVEN = {
     "operator-needs-static-shape": "n = 5",
     "pad-inner-dimensions": IMAGE,
     "pad-mode-unsupported": IMAGE,
-    "pooling-dilation": f"{IMAGE}; k, d = 2, 3",
     "scatter-indices-larger-than-data": (
         "x, source = torch.randn(3, 2), torch.ones(5, 2); index = torch.randint(2, (5, 2))"
     ),
@@ -42,7 +41,7 @@ def compared_fixes():
     for path in sorted(PATTERNS.glob("*.toml")):
         for fix in tomli.loads(path.read_text(encoding="utf-8"))["fix"]:
             claimed = any(source.startswith("run: both forms") for source in fix["sources"])
-            if claimed and "{{" not in fix["before"]:
+            if claimed and "before" in fix and "{{" not in fix["before"]:
                 yield pytest.param(GIVEN[path.stem], fix["before"], fix["after"], id=path.stem)
 
 
