@@ -145,3 +145,30 @@ def test_fixed_shapes_that_disagree_are_not_blamed_on_a_profile(check):
     (diagnosis,) = check(model).diagnoses
     assert (diagnosis.op, diagnosis.in_model.trtexec_args) == ("Reshape", [])
     assert "6 values" in diagnosis.cause
+
+
+def test_a_size_is_worked_out_from_the_numbers_that_disagree(check):
+    model = parse(
+        """g (float[n,f,t] x) => (float[a,b,c] y)
+        { c = Conv<strides = [2]>(x, w0)  r = Relu(c)  y = Add(r, positions) }""",
+        w0=(4, 80, 2),
+        positions=(4, 1500),
+    )
+    assert check(model).diagnoses[0].in_model.trtexec_args[1] == "--optShapes=x:1x80x3000"
+
+
+def test_onnx_runtime_finds_a_limit_that_shapes_alone_do_not_show(check):
+    """Positions start at 2, so a table of 40 serves 38 tokens."""
+    model = parse(
+        """g (float[n,s] x) => (float[a,b,c] y) <int64[1] zero = {0}, int64[1] one = {1},
+            int64 two = {2}, int64 step = {1}>
+        {
+            s = Shape<start = 1>(x)  kinds = Slice(buffer, zero, s, one)  sum = Add(x, kinds)
+            length = Squeeze(s)  end = Add(length, two)  places = Range(two, end, step)
+            found = Gather(positions, places)  e = Unsqueeze(sum, zero)  y = Add(e, found)
+        }""",
+        buffer=(1, 40),
+        positions=(40,),
+    )
+    (diagnosis,) = check(model, profile("1x1 1x99 1x99")).diagnoses
+    assert diagnosis.in_model.trtexec_args[2] == "--maxShapes=x:1x38"

@@ -107,3 +107,13 @@ def test_a_corrupt_shape_is_not_filled_to_its_size():
     tensor = numpy_helper.from_array(np.ones(16, np.float32))
     tensor.dims[0] = 1 << 40
     assert weights.byte_size(tensor) == 64
+
+
+def test_shape_arithmetic_gives_way_to_one_node(reduce):
+    model = parse("""g (float[n,3,h,w] x) => (float[a,b,c,d] y) <int64[4] by = {1,1,2,2}> {
+        s = Shape(x)  half = Div(s, by)  sizes = Max(half, by)
+        y = Resize<mode = "linear", antialias = 1>(x, , , sizes) }""")
+    result = reduce(model, cases.IMAGES)
+    assert result.operators == ["Shape", "Resize"]
+    assert "sizes_like:4x3x32x32" in result.trtexec_args[2]
+    assert "ntialias" in log_of(result)

@@ -1,8 +1,10 @@
 """Cut a set of nodes out of a model, as a model of its own that sees the same shapes."""
 
+import math
 from collections import Counter
 from collections.abc import Collection, Iterable
 from functools import cached_property
+from itertools import count
 from typing import NamedTuple
 
 from onnx import GraphProto, ModelProto, NodeProto, TensorProto, ValueInfoProto, helper
@@ -15,6 +17,9 @@ from trt_triage.shapes import Profile, Shape, ShapeRange, shapes_at
 DATA_DEPENDENT = (2, 2, 4)
 """The range given to a dimension that only data decides."""
 _FIRST_IR_WITH_FREE_INITIALIZERS = 4
+_MAX_RANK = 8
+
+Sizes = tuple[int | None, ...]
 
 
 class Piece(NamedTuple):
@@ -54,25 +59,23 @@ class Cutter:
     def cut(self, nodes: Collection[int]) -> Piece:
         """Unless `nodes` is closed, some inputs are guesses."""
         net, order = self.net, sorted(nodes)
-        graph = GraphProto(name="reproducer", node=[net.nodes[at] for at in order])
+        graph = GraphProto(name="reproducer")
         made = dict.fromkeys(name for at in order for name in net.nodes[at].output if name)
         read = dict.fromkeys(name for at in order for name in net.reads[at])
-        profile: Profile = {}
-        symbols: dict[tuple[int, ...], str] = {}
+        inputs = _Inputs(graph, {d for v in net.inputs.values() for d in declared_dims(v)})
         for name in (name for name in read if name not in made):
             if name in net.constants:
                 graph.initializer.append(net.constants[name])
                 graph.initializer[-1].name = name
             elif name in net.inputs:
                 graph.input.append(net.inputs[name])
-                profile |= {name: self.profile[name]} if name in self.profile else {}
-            elif self._values(name):
-                graph.initializer.append(self._best(name).tensor(name))
+                inputs.profile |= {name: self.profile[name]} if name in self.profile else {}
             elif name in net.producer:
-                graph.input.append(self._new_input(name, profile, symbols))
+                self._stand_in(name, graph, inputs)
+        graph.node.extend(net.nodes[at] for at in order)
         ends = [name for name in made if name in net.outputs or name not in read]
         graph.output.extend(map(self._new_output, ends))
-        return Piece(self._model_of(graph), profile)
+        return Piece(self._model_of(graph), inputs.profile)
 
     def depends_on_data(self, name: str) -> bool:
         """Whether, as an input, its dimensions would have to be made up."""
@@ -90,30 +93,34 @@ class Cutter:
         facts = [self._traces[point][name] for point in (1, 2, 0)]
         return max(facts, key=lambda f: (f.data is not None, f.dims is not None, f.typed))
 
-    def _new_input(
-        self, name: str, profile: Profile, symbols: dict[tuple[int, ...], str]
-    ) -> ValueInfoProto:
+    def as_shape(self, name: str) -> list[Sizes] | None:
+        """The values at each point, if they vary and could be some tensor's dimensions."""
         best = self._best(name)
-        if not best.typed:
-            return helper.make_tensor_value_info(name, best.dtype or TensorProto.FLOAT, [1] * 4)
-        sizes = [_sizes(trace[name], best) for trace in (*self._traces, self._elsewhere)]
-        dims: list[int | str | None] = []
-        ranges = []
-        alike: Counter[tuple[int, ...]] = Counter()
-        for low, opt, high, elsewhere in zip(*sizes, strict=True):
-            if opt is None:
-                dims.append(None)
-                ranges.append(DATA_DEPENDENT)
-                continue
-            seen = tuple(opt if size is None else size for size in (low, opt, high, elsewhere))
-            ranges.append((min(seen[:3]), opt, max(seen[:3])))
-            # A name says that sizes are equal. Height and width only happen to be.
-            alike[seen] += 1
-            key = (*seen, alike[seen])
-            dims.append(opt if len(set(seen)) == 1 else symbols.setdefault(key, f"d{len(symbols)}"))
-        if not all(isinstance(dim, int) for dim in dims):
-            profile[name] = ShapeRange(*zip(*ranges, strict=True))
-        return helper.make_tensor_value_info(name, best.dtype, dims)
+        if best.dtype != TensorProto.INT64 or len(best.shape or ()) != 1:
+            return None
+        if (
+            len(self._values(name)) <= 1
+            or self.net.nodes[self.net.producer[name]].op_type == "Shape"
+        ):
+            return None
+        points = [trace[name].values for trace in (*self._traces, self._elsewhere)]
+        points = [values if len(values) == best.size else best.values for values in points]
+        fits = all(len(p) <= _MAX_RANK and min(p) > 0 and math.prod(p) < 1 << 30 for p in points)
+        return [tuple(values) for values in points] if fits else None
+
+    def _stand_in(self, name: str, graph: GraphProto, inputs: "_Inputs") -> None:
+        """For a tensor that is computed outside the cut."""
+        best = self._best(name)
+        if sizes := self.as_shape(name):  # One node in place of all the arithmetic.
+            inputs.add(f"{name}_like", TensorProto.FLOAT, sizes)
+            graph.node.append(helper.make_node("Shape", [f"{name}_like"], [name]))
+        elif best.data is not None:
+            graph.initializer.append(best.tensor(name))
+        elif best.typed:
+            points = (*self._traces, self._elsewhere)
+            inputs.add(name, best.dtype, [_sizes(trace[name], best) for trace in points])
+        else:
+            inputs.add(name, best.dtype or TensorProto.FLOAT, [(1,) * 4] * 4)
 
     @cached_property
     def _elsewhere(self) -> Trace:
@@ -169,7 +176,41 @@ class Cutter:
         )
 
 
-def _sizes(fact: Fact, best: Fact) -> tuple[int | None, ...]:
+class _Inputs:
+    """Adds inputs to a cut, and their ranges to its profile."""
+
+    def __init__(self, graph: GraphProto, taken: Collection[int | str]) -> None:
+        self._graph = graph
+        self._unused = (name for number in count() if (name := f"d{number}") not in taken)
+        self._symbols: dict[tuple[int, ...], str] = {}
+        self.profile: Profile = {}
+
+    def add(self, name: str, dtype: int, points: list[Sizes]) -> None:
+        """`points` has its dimensions at min, opt, max and elsewhere."""
+        dims: list[int | str | None] = []
+        ranges = []
+        alike: Counter[tuple[int, ...]] = Counter()
+        for sizes in zip(*points, strict=True):
+            if (opt := sizes[1]) is None:
+                dims.append(None)
+                ranges.append(DATA_DEPENDENT)
+                continue
+            seen = tuple(opt if size is None else size for size in sizes)
+            ranges.append((min(seen[:3]), opt, max(seen[:3])))
+            # A name says that sizes are equal. Height and width only happen to be.
+            alike[seen] += 1
+            dims.append(opt if len(set(seen)) == 1 else self._symbol((*seen, alike[seen])))
+        if not all(isinstance(dim, int) for dim in dims):
+            self.profile[name] = ShapeRange(*zip(*ranges, strict=True))
+        self._graph.input.append(helper.make_tensor_value_info(name, dtype, dims))
+
+    def _symbol(self, key: tuple[int, ...]) -> str:
+        if key not in self._symbols:
+            self._symbols[key] = next(self._unused)
+        return self._symbols[key]
+
+
+def _sizes(fact: Fact, best: Fact) -> Sizes:
     """A point that fails upstream takes the best point's sizes."""
     rank = len(best.shape or ())
     usable = fact.shape is not None and len(fact.shape) == rank

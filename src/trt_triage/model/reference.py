@@ -88,7 +88,7 @@ def _sample(value: ValueInfoProto, shape: Shape, random: np.random.Generator) ->
     elif dtype.kind in "iu" and ("mask" in name or "len" in name or np.prod(shape) == 1):
         data = np.ones(shape)
     elif dtype.kind in "iu" and re.search(r"input_ids|tokens", name):
-        data = random.integers(0, 100, shape)
+        data = random.integers(4, 28, shape)  # Past the special tokens, in any vocabulary.
     elif dtype.kind in "iub":
         data = random.integers(0, 2, shape)  # In range for the smallest table that it may index.
     else:

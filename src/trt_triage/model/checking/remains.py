@@ -90,7 +90,13 @@ class Remains:
             return False
         piece = self.cutter.cut(closed)
         real = real and weight_bytes(piece.model) <= _REAL_WEIGHT_BYTES
-        return self.rig.build(piece, attempt.stage, real).fails_like(attempt)
+        trial = self.rig.build(piece, attempt.stage, real)
+        return trial.fails_like(attempt) and not self._blames_a_cut(trial)
+
+    def _blames_a_cut(self, attempt: Attempt) -> bool:
+        edge = _EDGE.search(attempt.message)
+        name = edge[1].rstrip(",.:") if edge else ""
+        return name in self.net.producer and name not in self.net.outputs
 
     def like(self, first: int, radius: int, attempt: Attempt) -> Iterator[int]:
         """The other nodes of its operator that fail alike. Equal nodes are tried only once."""
@@ -114,8 +120,6 @@ class Remains:
         """Whether the complaint is of an input or output that cutting has made or changed."""
         net = self.net
         gone = self.removed.intersection(reach([at], net.parents))
-        edge = _EDGE.search(attempt.message)
-        name = edge[1].rstrip(",.:") if edge else ""
-        if name in net.producer and (gone or name not in net.outputs):
+        if self._blames_a_cut(attempt) or (gone and _EDGE.search(attempt.message)):
             return True
         return bool(WANTS_CONSTANT.search(attempt.message)) and any(map(net.is_constant, gone))

@@ -40,9 +40,13 @@ class Judges:
 
     def runtime(self, point: Point) -> Refusal | None:
         shapes = self._axes.shapes(point)
-        too_large = self._tracer.at(shapes).largest_tensor() > LARGEST_RUN
-        if point in self.ran or too_large or not self._reference:
+        if point in self.ran or not self._reference:
             return None
+        if self._tracer.at(shapes).largest_tensor() > LARGEST_RUN:
+            pairs = zip(self._axes.axes, point, strict=True)
+            single = tuple(1 if axis.typical == 1 else size for axis, size in pairs)
+            usable = single != point and not by_inference(self._tracer, self._axes, single)
+            return self.runtime(single) if usable else None  # A batch of one tests the other sizes.
         try:
             self._reference.run_at(shapes)
         except ReferenceFailure:

@@ -50,7 +50,7 @@ def _rule(point: Point, index: int, asked: int, judge: Judge) -> str | None:
     repeats = [s for s in STRIDES if works(size + 2 * s) and works(size + 3 * s)]
     if repeats and size % repeats[0] == 0 and not works(size + 1) and not works(size - 1):
         return f"must be a multiple of {repeats[0]}"
-    low, high = (nearest_size(size, end, works) for end in (1, 2 * size))
-    if high - low > size // 2 or works(2 * size):
+    low, high = (nearest_size(size, end, works) for end in (size // 2, 2 * size))
+    if high - low >= size // 2 > 0 or works(2 * size):
         return None
     return f"must be {low}" if low == high else f"must be from {low} to {high}"

@@ -5,9 +5,11 @@ from typing import NamedTuple
 
 from trt_triage.model.profiles.axes import Axis, Point
 
-COMMON_SIZES = (224, 256, 128, 512, 640, 384, 320, 64, 32, 16, 1024, 1, 2, 3, 4, 8, 77, 299, 416)
+COMMON_SIZES = (224, 256, 128, 512, 640, 384, 320, 64, 32, 16, 1024, 77, 299, 416)
+SMALL_SIZES = (3, 2, 4, 8, 1)
+"""Tried last, since broadcasting lets a size of 1 through where it makes no sense."""
 STRIDES = (2, 4, 8, 14, 16, 32, 64)
-_CLIMBS = 8
+_CLIMBS, _LARGEST = 8, 1 << 18
 
 
 class Refusal(NamedTuple):
@@ -35,10 +37,11 @@ def nearest_points(axes: Sequence[Axis], wanted: list[Point], judge: Judge) -> l
         for p in wanted
     )
     best = _approach(anchor, opt, judge)
-    if given is None:  # A model that takes 224 to 239 was made for 224.
-        near = zip(anchor, best, strict=True)
-        rounder = tuple(a if abs(a - b) * 10 <= a else b for a, b in near)
-        best = rounder if judge(rounder) is None else best
+    # A model that takes 224 to 239 was made for 224, and one that takes 2999 or 3000 for 3000.
+    slack = 0.1 if given is None else 0.01
+    moves = zip(anchor, best, opt, strict=True)
+    rounder = tuple(a if b != asked and abs(a - b) <= slack * a else b for a, b, asked in moves)
+    best = rounder if judge(rounder) is None else best
     # A bound that was equal to opt moves with it, or a fixed shape would turn into a range.
     low, high = (
         tuple(b if s == o else pick(s, b) for s, o, b in zip(bound, opt, best, strict=True))
@@ -68,7 +71,11 @@ def _neighbours(axes: Sequence[Axis], point: Point, hints: Sequence[int]) -> Ite
     everything = range(len(axes))
     alike = {tuple(i for i in everything if axes[i].typical == a.typical): 0 for a in axes}
     groups = [*sorted(alike, key=len, reverse=True), *((i,) for i in everything)]
-    for size in dict.fromkeys((*COMMON_SIZES, *hints)):
+    # Where 64 meets 1500, a size of 128 may have to be 3000.
+    ratios = ((size * b, a) for size in set(point) for a in hints for b in hints if 1 < a != b > 1)
+    scaled = [top // a for top, a in ratios if top % a == 0 and top // a <= _LARGEST]
+    large = [size for size in (*hints, *scaled) if size > max(SMALL_SIZES)]
+    for size in dict.fromkeys((*COMMON_SIZES, *large, *SMALL_SIZES, *hints)):
         for group in dict.fromkeys(groups):
             # A batch of 224 would be a silly answer, and a slow one to check.
             if axes[group[0]].typical > 1 or size <= 8 or size in hints:

@@ -13,7 +13,13 @@ from trt_triage.model.isolation import Isolator
 from trt_triage.model.locate import Site, locate
 from trt_triage.model.net import Net
 from trt_triage.model.output import new_files
-from trt_triage.model.reduction.shrinking import anonymous, lighter, personal_constants, tidied
+from trt_triage.model.reduction.shrinking import (
+    anonymous,
+    lighter,
+    personal_constants,
+    tidied,
+    without_arithmetic,
+)
 from trt_triage.model.rig import Rig
 from trt_triage.model.session import Session
 from trt_triage.model.source import Source, read_source
@@ -40,6 +46,10 @@ def reduce_model(session: Session, output: Path, keep_weights: bool = False) -> 
     else:
         _Reducer(session, source, target, keep_weights).run(whole, output, result)
     return result
+
+
+def _size(piece: Piece) -> int:
+    return len(list(walk(piece.model.graph.node)))
 
 
 class _Reducer:
@@ -96,14 +106,15 @@ class _Reducer:
 
     def _keep_if_smaller(self, piece: Piece) -> None:
         pieces = filter(None, (piece, self._piece))
-        self._piece = min(pieces, key=lambda p: len(list(walk(p.model.graph.node))))
+        self._piece = min(pieces, key=_size)
 
     def _polish(self) -> None:
         if self._piece is None:
             return
-        tidy = tidied(self._piece)
-        if len(tidy.model.graph.node) < len(self._piece.model.graph.node) and self._fails(tidy):
-            self._piece = tidy
+        for simplified in (tidied, without_arithmetic):
+            piece = simplified(self._piece)
+            if _size(piece) < _size(self._piece) and self._fails(piece):
+                self._piece = piece
         if self._rig.keep_weights:
             return
         for piece in lighter(self._piece, self._fails, self._source.folder):

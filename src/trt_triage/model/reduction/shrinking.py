@@ -10,7 +10,7 @@ from onnx import ModelProto, NodeProto, TensorProto, helper, numpy_helper
 from trt_triage.model import weights
 from trt_triage.model.cutting import Cutter, Piece
 from trt_triage.model.graphs import attribute, declared_dims, reads, tensors, walk
-from trt_triage.model.net import Net
+from trt_triage.model.net import Net, reach
 from trt_triage.model.tracing import Fact
 from trt_triage.model.tracing.trace import signature
 from trt_triage.model.wire import INLINE_BYTES
@@ -47,6 +47,18 @@ def tidied(piece: Piece) -> Piece:
         else:
             alias.update(zip(node.output, node.input if idle else twin.output, strict=False))
     return cutter.cut(kept)
+
+
+def without_arithmetic(piece: Piece) -> Piece:
+    """With each computed shape read off a new input instead."""
+    cutter = Cutter(Net(piece.model), piece.profile)
+    net = cutter.net
+
+    def needed(at: int) -> list[int]:
+        computed = (name for name in net.reads[at] if name in net.producer)
+        return [net.producer[name] for name in computed if not cutter.as_shape(name)]
+
+    return cutter.cut(reach({net.producer[n] for n in net.outputs if n in net.producer}, needed))
 
 
 def lighter(piece: Piece, fails: Test, folder: Path) -> Iterator[Piece]:
