@@ -40,7 +40,7 @@ def test_an_unknown_error_is_shown_with_no_pattern_and_with_guesses():
     [diagnosis] = diagnose(RUNNING + UNKNOWN + CLOSING + FAILED).diagnoses
     assert diagnosis.pattern is None
     assert "plaid" in diagnosis.evidence[0].text
-    assert diagnosis.guesses
+    assert "conv-weight-count" in diagnosis.guesses
     assert not diagnosis.fixes
 
 

@@ -45,8 +45,8 @@ def describe(finding: Finding, analysis: Analysis) -> Diagnosis:
         else:
             diagnosis.confirmation.detail = prose(pattern.no_reproducer or "", values)
     else:
-        nearest = analysis.catalog.search(finding.evidence[0].text, 4 * GUESSES)
-        diagnosis.guesses = [e.id for e in nearest if e.role in ("cause", "symptom")][:GUESSES]
+        nearest = analysis.catalog.nearest(finding.evidence[0].text, GUESSES)
+        diagnosis.guesses = [entry.id for entry in nearest]
         diagnosis.missing = [
             "the whole log of a run with `--verbose` and `2>&1`",
             "the model, or what `trt-triage reduce model.onnx -o small.onnx` cuts from it",

@@ -22,7 +22,9 @@ from trt_triage.render.redact import redact_text
 
 MAX_CORPUS_LINES = 300
 
-_PARSER_WRAPPER = re.compile(r"^.{0,400}?(?:\w+\): [A-Z_]+: |\[\d+\] )(?:Assertion failed: )?")
+_PARSER_WRAPPER = re.compile(
+    r"^.{0,400}?(?:\w+\): [A-Z_]+: |\[\d+\] )(?:Assertion failed: )?(?:false: )?"
+)
 
 
 def write_draft(id: str, log: Path, stage: str | None, extra: Sequence[Path]) -> tuple[Path, Path]:
@@ -67,6 +69,8 @@ def _excerpt(log: Path, catalog: Catalog) -> str:
 
 def _unknown_root(analysis: Analysis) -> Finding:
     unknown = [finding for finding in analysis.findings if finding.pattern is None]
+    # A symptom's pattern says little, so a sharper one is welcome beside it.
+    unknown += [f for f in analysis.findings if f.pattern and f.pattern.role == "symptom"]
     if unknown:
         return unknown[0]
     if known := [finding.id for finding in analysis.findings if finding.id]:
@@ -79,7 +83,7 @@ def _pattern(finding: Finding, catalog: Catalog) -> str:
     texts = [evidence.text for evidence in finding.evidence]
     root = next((t for t in texts if not re.search("Invalid Node|^terminate called", t)), texts[0])
     message = core_message(_PARSER_WRAPPER.sub("", root))
-    nearest = catalog.search(message, 1) or catalog.entries()
+    nearest = catalog.nearest(message, 1) or catalog.search(message, 1) or catalog.entries()
     environment = jinja2.Environment(
         variable_start_string="<<", variable_end_string=">>", keep_trailing_newline=True
     )

@@ -17,12 +17,14 @@ _PARTICULAR = re.compile(
     r"|(?P<shape>\[[-\w,]*\d[-\w,]*\]|\(-?\d+(?:, ?-?\d+)+\))"
     r"|(?P<layer>\(Unnamed Layer\* \d+\) \[\w+\]|(?<![^\s(])[\w./]*(?:/\w|_\d)[\w./]*(?=: ))"
     r"|(?P<name>(?<![^\s('\"])(?:[A-Z]:\\|\.{0,2}/)[^\s'\",)]+|(?<=')[^'\s]+(?='))"
+    r"|(?P<value>(?<=[a-z]: )[A-Za-z_]\w*$)"
     r"|(?P<version>(?<![\w.])\d+(?:\.\d+)+\b)"
     r"|(?P<number>(?<![\w.])-?\d+\b)"
 )
 _CAPTURES = {
     "shape": r"[\[(][^\])]*[\])]",
-    "name": r"""[^\s'"]+""",
+    "name": r"\S+",
+    "value": r"\w+",
     "version": r"[\d.]+",
     "number": r"-?\d+",
 }
@@ -58,7 +60,7 @@ def generalize(message: str, node: str | None) -> Generalized:
         parts += [_escape(literals[-1]), expression]
         position = found.end()
     literals.append(message[position:])
-    needle = max(literals, key=len).strip(" .,:()")
+    needle = max(literals, key=len).strip(" .,:()'\"")
     if len(needle) < MIN_NEEDLE:
         raise InputError("the root error has too few fixed words to make a pattern of")
     needle = needle if len(needle) <= MAX_NEEDLE else needle[:MAX_NEEDLE].rsplit(" ", 1)[0]

@@ -17,6 +17,13 @@ __all__ = ["Catalog", "Entry", "Pattern", "default_catalog", "open_catalog"]
 
 MAX_QUERY_WORDS = 60
 
+_WORD = r"[a-z][a-z0-9]+"
+_EVERY_ERRORS_WORDS = frozenset(
+    re.findall(
+        _WORD, "assertion failed false error code internal api usage cpp the for is of to in at"
+    )
+)
+
 
 class Entry(NamedTuple):
     id: str
@@ -64,7 +71,7 @@ class Catalog:
 
     def search(self, text: str, limit: int) -> list[Entry]:
         """The patterns nearest to some words or a pasted line, best first."""
-        words = list(dict.fromkeys(re.findall(r"[A-Za-z][A-Za-z0-9]+", text)))[:MAX_QUERY_WORDS]
+        words = _words(text)
         if not words:
             return []
         rows = self._query(
@@ -76,6 +83,18 @@ class Catalog:
         )
         return [Entry(*row) for row in rows]
 
+    def nearest(self, error: str, limit: int) -> list[Entry]:
+        """Failures whose own error shares a fair part of this one's telling words."""
+        words = set(_words(error)) - _EVERY_ERRORS_WORDS
+        needed = max(2, len(words) / 3)
+        shared = {
+            entry: len(words.intersection(re.findall(_WORD, errors.lower())))
+            for entry in self.search(" ".join(sorted(words)), 10 * limit)
+            if entry.role in ("cause", "symptom")
+            for (errors,) in self._query("select errors from patterns where id = ?", entry.id)
+        }
+        return [entry for entry, count in shared.items() if count >= needed][:limit]
+
     def kb_names(self, folder: str) -> list[str]:
         """The tables in one folder of kb/."""
         rows = self._query("select name from kb where name like ? order by name", f"{folder}/%")
@@ -86,6 +105,10 @@ class Catalog:
 
     def _query(self, sql: str, *values: object) -> list[Any]:
         return self._connection.execute(sql, values).fetchall()
+
+
+def _words(text: str) -> list[str]:
+    return list(dict.fromkeys(re.findall(_WORD, text.lower())))[:MAX_QUERY_WORDS]
 
 
 def open_catalog(extra: Sequence[Path] = ()) -> Catalog:

@@ -14,7 +14,7 @@ FORMAT = 1
 Role = Literal["cause", "symptom", "follow-on", "warning", "harmless"]
 
 # A name as TensorRT prints it: /block.1/Conv, Add_3 or (Unnamed Layer* 15) [Slice].
-_LAYER = r"(?P<layer>\(Unnamed Layer\* \d+\)(?: \[[\w ]+\][^\s:]*)?|(?<![^\s(])[^\s(]+?)"
+_LAYER = r"(?P<layer>\(Unnamed Layer\* \d+\)(?: ?\[[\w ]+\][^\s:]*)?|(?<![^\s(])[^\s(]+?)"
 
 
 @cache
