@@ -4,6 +4,7 @@ import onnx
 import pytest
 
 from trt_triage.catalog import default_catalog
+from trt_triage.confirm.engines import embedded_engine
 from trt_triage.model.checking import check_model
 from trt_triage.model.reduction import reduce_model
 from trt_triage.model.session import open_session
@@ -34,7 +35,10 @@ def check(rtx, save):
 def reduce(rtx, save, tmp_path):
     def reduce(model, profile=None, keep_weights=False, catalog=None, **options):
         path = save(model, **options)
-        with open_session(path, profile or {}, rtx, catalog or default_catalog()) as session:
-            return reduce_model(session, tmp_path / "small.onnx", keep_weights)
+        with (
+            open_session(path, profile or {}, rtx, catalog or default_catalog()) as session,
+            embedded_engine() as fresh,
+        ):
+            return reduce_model(session, fresh, tmp_path / "small.onnx", keep_weights)
 
     return reduce

@@ -6,7 +6,7 @@ import typer
 
 from trt_triage.cli import model_options, options
 from trt_triage.cli.options import Format
-from trt_triage.confirm.engines import EngineChoice
+from trt_triage.confirm.engines import EngineChoice, open_engine
 from trt_triage.model.output import require_new
 from trt_triage.model.session import TIME_LIMIT
 from trt_triage.render.in_model import reduction_text
@@ -35,10 +35,13 @@ def reduce(
     profile = options.profile(shapes, min_shapes, opt_shapes, max_shapes)
     require_new(output)
     choice = EngineChoice(python, trtexec)
-    with model_options.started(model, profile, choice, None, patterns, time_limit) as session:
+    with (
+        model_options.started(model, profile, choice, None, patterns, time_limit) as session,
+        open_engine(choice) as fresh,
+    ):
         from trt_triage.model.reduction import reduce_model
 
-        result = reduce_model(session, output, keep_weights)
+        result = reduce_model(session, fresh, output, keep_weights)
     if format is Format.json:
         options.emit(result.model_dump_json(ensure_ascii=True) + "\n")
     elif format is Format.markdown:

@@ -3,6 +3,7 @@
 from contextlib import suppress
 from pathlib import Path
 
+from trt_triage.confirm.engines import Engine
 from trt_triage.model import weights
 from trt_triage.model.attempts import Attempt, OutOfTime, build
 from trt_triage.model.context import context_of
@@ -27,8 +28,10 @@ from trt_triage.report import Reduction
 from trt_triage.shapes import profile_flags
 
 
-def reduce_model(session: Session, output: Path, keep_weights: bool = False) -> Reduction:
-    """Write `output` only if a fresh process fails on it as the first did on the model."""
+def reduce_model(
+    session: Session, fresh: Engine, output: Path, keep_weights: bool = False
+) -> Reduction:
+    """Write `output` only if `fresh`, an engine that has run nothing yet, fails on it alike."""
     source = read_source(session.path)
     whole = Cutter(Net(without_functions(source.proto)), session.profile)
     target = Attempt(session.first_run.result(), session.catalog)
@@ -44,7 +47,7 @@ def reduce_model(session: Session, output: Path, keep_weights: bool = False) -> 
     elif not target.failure:
         result.detail = "The model builds with these shapes, so there is no failure to keep."
     else:
-        _Reducer(session, source, target, keep_weights).run(whole, output, result)
+        _Reducer(session, source, target, keep_weights).run(whole, fresh, output, result)
     return result
 
 
@@ -58,7 +61,7 @@ class _Reducer:
         self._rig = Rig(session, source, keep)
         self._piece: Piece | None = None
 
-    def run(self, whole: Cutter, output: Path, result: Reduction) -> None:
+    def run(self, whole: Cutter, fresh: Engine, output: Path, result: Reduction) -> None:
         with suppress(OutOfTime):
             self._isolate(whole)
             self._polish()
@@ -71,7 +74,7 @@ class _Reducer:
         model = self._rig.self_contained(self._piece.model)
         weights.strip_notes(model)
         data = model.SerializeToString()
-        attempt = self._recheck(data, self._piece)
+        attempt = self._recheck(fresh, data, self._piece)
         if not attempt.fails_like(self._target):
             result.detail = "The reduced model did not fail the same way in a fresh process."
             return
@@ -125,13 +128,12 @@ class _Reducer:
     def _fails(self, piece: Piece) -> bool:
         return self._rig.build(piece, self._target.stage).fails_like(self._target)
 
-    def _recheck(self, data: bytes, piece: Piece) -> Attempt:
+    def _recheck(self, fresh: Engine, data: bytes, piece: Piece) -> Attempt:
         session = self._session
         session.progress("rechecking in a fresh process")
         path = session.scratch / "reproducer.onnx"
         path.write_bytes(data)
-        session.engine.close()
-        return build(session.engine, path, piece.profile, session.catalog)
+        return build(fresh, path, piece.profile, session.catalog)
 
     def _site(self, net: Net, piece: Piece) -> Site | None:
         """The failing node in the user's model: the one that the log names, or else the last."""
