@@ -1,3 +1,4 @@
+import pytest
 from support import CONV, CORPUS, diagnose, patterns
 
 RUNNING = "&&&& RUNNING TensorRT.trtexec [TensorRT v8601] # trtexec --onnx=m.onnx\n"
@@ -135,3 +136,50 @@ Same error here.
     report = diagnose(thread)
     assert [d.pattern for d in report.diagnoses] == ["reshape-volume"]
     assert (report.environment.tensorrt, report.environment.gpu) == ("8.6.1", "RTX 3070")
+
+
+TRACEBACK = 'Traceback (most recent call last):\n  File "run.py", line 3, in main\n    step()\n'
+
+
+@pytest.mark.parametrize(
+    ("log", "root"),
+    [
+        (TRACEBACK + "torch._dynamo.exc.Unsupported: plaid\n", "plaid"),
+        (TRACEBACK + "StopIteration\n", "StopIteration"),
+        (TRACEBACK + '  File "net.py", line 8, in step\n    go()\n', "net.py"),
+        ("got prompt\n!!! Exception during processing !!! plaid\n" + TRACEBACK, "plaid"),
+        ("Error occurred when executing Sampler:\n\nplaid\n", "plaid"),
+        ("- **Node ID:** 3\n- **Exception Message:** plaid\n", "plaid"),
+        ("****** EP Error ******\nEP Error plaid when using []\n", "plaid"),
+        ("Loading\nUnhandled exception caught in plaid.h\n", "plaid"),
+        ("Error in infer: plaid\n", "plaid"),
+        (
+            "ERROR:root:!!! Exception during processing !!!\nERROR:root:"
+            + TRACEBACK
+            + "Oops: plaid",
+            "plaid",
+        ),
+    ],
+)
+def test_a_program_that_plainly_failed_gets_its_root_error(log, root):
+    [diagnosis] = diagnose(log).diagnoses
+    assert diagnosis.pattern is None
+    assert any(root in line.text for line in diagnosis.evidence)
+
+
+@pytest.mark.parametrize(
+    "log",
+    [
+        "I get no Unhandled exception and no EP Error now.\nNote: it works\n",
+        'File "run.py", line 3, in main\nTime: 2.9s\n',
+        TRACEBACK + "pkg.Missing: optional\n[I] Engine built in 3.2 sec.\n",
+    ],
+)
+def test_prose_and_survived_exceptions_raise_no_alarm(log):
+    assert not diagnose(log).diagnoses
+
+
+@pytest.mark.parametrize(("size", "outcome"), [("0", "failed"), ("0.02", "succeeded")])
+def test_an_empty_engine_is_not_a_finished_build(size, outcome):
+    end = f"[I] Created engine with size: {size} MiB\n[I] Engine built in 9.1 sec.\n"
+    assert diagnose(UNKNOWN + end).outcome == outcome

@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 from dataclasses import dataclass
 
-from trt_triage.log import facts, messages, runs
+from trt_triage.log import facts, messages, runs, tracebacks
 from trt_triage.log.messages import Message, read_messages
 from trt_triage.log.needles import Needles
 from trt_triage.log.parser_reports import ParserReport, read_parser_reports
@@ -44,11 +44,13 @@ class Log:
 
 def needles_for(literals: Iterable[str], once: Iterable[str] = ()) -> Needles:
     """The caller's needles, and those that the reader needs for itself."""
-    return Needles((BANNER, *messages.NEEDLES, *facts.NEEDLES, *runs.NEEDLES, *literals), once)
+    own = (BANNER, tracebacks.HEADER, *messages.NEEDLES, *facts.NEEDLES, *runs.NEEDLES)
+    return Needles((*own, *literals), once)
 
 
 def read_log(chunks: Iterable[bytes], needles: Needles) -> Log:
     sieve = Sieve(needles)
     sieve.feed(chunks)
-    found = read_messages(sieve.lines)
+    found = runs.without_empty_builds(read_messages(sieve.lines))
+    tracebacks.mark_exceptions(found)
     return Log(sieve.lines, found, read_runs(found), read_parser_reports(found), sieve.overflowed)

@@ -17,6 +17,8 @@ NEEDLES = (
     *("Exception:", "While parsing node", "In node ", "ssertion", "terminate called", "what():"),
     *("core dumped", "Segmentation fault", "Parameter check failed"),
     *("CMake Error", "nvcc fatal", "; error ", "error C", "error LNK", "undefined reference"),
+    *("Exception during processing", "Error occurred when", "Exception Message:", "EP Error "),
+    "Unhandled exception",
 )
 """Enough to find, in the middle of a long log, an error that no pattern knows."""
 
@@ -67,6 +69,9 @@ _OTHER_ERROR = re.compile(
     r"^[\w.]*(?:Error|Exception)(?::|$)|^terminate called|^what\(\):|\(core dumped\)"
     r"|^Segmentation fault|^\S+: (?:fatal )?error\b|^error: |^TensorRT: export failure"
     r"|: Assertion `.{1,300}' failed"
+    r"|^Unhandled exception\b|^EP Error:? (?!\*)|^Error in [\w.]+(?:\(\))?: "
+    r"|^!!! Exception during processing ?!!! .|^Error occurred when executing .{1,80}:"
+    r"|^Exception Message: "
 )
 _BUILD_ERROR = re.compile(
     r"^CMake Error|\b(?:nvcc|ptxas|nvlink) (?:fatal|error) ?:|, line \d+; (?:error|fatal) ?:"

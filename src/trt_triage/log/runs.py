@@ -14,7 +14,8 @@ _REPORTED_SUCCESS = re.compile(
     r"|engine (?:\w+ )?(?:successfully (?:saved|built)|(?:saved|built|created) successfully)",
     re.IGNORECASE,
 )
-NEEDLES = (*_OWN_SUCCESS, "export success", "successfully")
+_EMPTY_ENGINE = "Created engine with size: 0 MiB"
+NEEDLES = (*_OWN_SUCCESS, _EMPTY_ENGINE, "export success", "successfully")
 
 
 @dataclass
@@ -47,6 +48,15 @@ def _join_late_stderr(runs: list[Run]) -> list[Run]:
     if len(framed) == 1 and framed[0].verdict == "failed":
         return [Run(range(runs[-1].span.stop), "failed")]
     return runs
+
+
+def without_empty_builds(messages: Sequence[Message]) -> list[Message]:
+    """Some releases of trtexec say `Engine built in` even when the builder returned nothing."""
+    return [
+        message
+        for before, message in zip([None, *messages], messages, strict=False)
+        if not (before and before.text == _EMPTY_ENGINE and engine_completed(message))
+    ]
 
 
 def engine_completed(message: Message) -> bool:

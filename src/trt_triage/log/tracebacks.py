@@ -1,0 +1,41 @@
+"""Find the line that says why a Python program failed, whatever its exception is called."""
+
+import re
+from collections.abc import Sequence
+from itertools import pairwise
+
+from trt_triage.log.messages import Message
+
+HEADER = "Traceback (most recent call last)"
+FRAME_LINES = 3
+"""A frame is its File line, its source, and the marks under the source."""
+
+_FRAME = re.compile(r'File "[^"]+", line \d+')
+_EXCEPTION = re.compile(r"(?:[a-z_]\w*\.)*(?!\w*Warning\b)[A-Z][a-z]\w*(?:: |:?$)")
+_HEADING = re.compile(
+    r"(?:Error occurred when executing .{1,80}:|!!! Exception during processing ?!!!)$"
+)
+
+
+def mark_exceptions(messages: Sequence[Message]) -> None:
+    """Make each exception an error; or the last frame, if the log is cut off before it."""
+    _move_errors_off_headings(messages)
+    frame: int | None = None
+    for position, message in enumerate(messages):
+        if HEADER in message.text or (frame is not None and _FRAME.match(message.text)):
+            frame = position
+        elif frame is not None and position - frame > FRAME_LINES:
+            frame = None
+        elif frame is not None and (message.severity or _EXCEPTION.match(message.text)):
+            message.severity, frame = message.severity or "error", None
+    if frame is not None:
+        messages[frame].severity = messages[frame].severity or "error"
+
+
+def _move_errors_off_headings(messages: Sequence[Message]) -> None:
+    """A line that only announces an exception is not the root error."""
+    for message, following in pairwise(messages):
+        if _HEADING.match(message.text):
+            message.severity, following.severity = None, "error"
+        elif message.text.startswith(HEADER) and _FRAME.match(following.text):
+            message.severity = None
