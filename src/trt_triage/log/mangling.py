@@ -46,6 +46,7 @@ def clean_lines(lines: Sequence[Line]) -> Iterator[tuple[Line, str]]:
             len(texts[index]) == width
             and index + 1 < len(lines)
             and lines[index + 1].number == lines[index].number + 1
+            and not _PROGRESS_BAR.match(texts[index + 1])  # A bar starts a line of its own.
         ):
             index += 1
         index += 1
