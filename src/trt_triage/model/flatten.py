@@ -5,7 +5,7 @@ from graphlib import CycleError, TopologicalSorter
 
 from onnx import GraphProto, ModelProto, NodeProto, TensorProto, checker, helper, inliner
 
-from trt_triage.model.graphs import attribute, walk
+from trt_triage.model.graphs import subgraph, walk
 from trt_triage.model.net import Net
 from trt_triage.model.tracing import Trace
 
@@ -35,7 +35,7 @@ def recursive_function(model: ModelProto) -> str | None:
 
 def can_hoist(node: NodeProto) -> bool:
     bodies = {"If": ("then_branch", "else_branch"), "Loop": ("body",)}.get(node.op_type)
-    return bodies is not None and all(attribute(node, body) is not None for body in bodies)
+    return bodies is not None and all(subgraph(node, body).output for body in bodies)
 
 
 def hoisted(net: Net, places: Collection[int], trace: Trace) -> ModelProto:
@@ -65,7 +65,7 @@ def hoisted(net: Net, places: Collection[int], trace: Trace) -> ModelProto:
 
 
 def _branches(node: NodeProto, outer: GraphProto, condition: list[bool]) -> list[NodeProto]:
-    branches = [attribute(node, "then_branch"), attribute(node, "else_branch")]
+    branches = [subgraph(node, "then_branch"), subgraph(node, "else_branch")]
     if condition:
         branches = [branches[0 if condition[0] else 1]]
     elif _defined(branches[0]) & _defined(branches[1]):  # Siblings may share names; one graph not.
@@ -76,7 +76,7 @@ def _branches(node: NodeProto, outer: GraphProto, condition: list[bool]) -> list
 
 
 def _one_pass(node: NodeProto, outer: GraphProto) -> list[NodeProto]:
-    body = attribute(node, "body")
+    body = subgraph(node, "body")
     counters = zip(body.input, ((TensorProto.INT64, 0), (TensorProto.BOOL, 1)), strict=False)
     outer.initializer.extend(helper.make_tensor(v.name, t, [], [x]) for v, (t, x) in counters)
     outer.initializer.extend(body.initializer)

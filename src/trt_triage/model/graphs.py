@@ -15,6 +15,11 @@ def subgraphs(node: NodeProto) -> list[GraphProto]:
     return [field.g for field in node.attribute if field.HasField("g")]
 
 
+def subgraph(node: NodeProto, name: str) -> GraphProto:
+    """Empty if the node has none of that name."""
+    return next((field.g for field in node.attribute if field.name == name), GraphProto())
+
+
 def walk(nodes: Iterable[NodeProto]) -> Iterator[NodeProto]:
     """These nodes, each followed by those of its subgraphs."""
     for node in nodes:

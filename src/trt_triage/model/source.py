@@ -1,6 +1,7 @@
 """The user's model file: its structure in memory, its weights left on disk."""
 
 import os
+from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -9,7 +10,7 @@ from onnx import ModelProto, TensorProto
 from onnx.external_data_helper import uses_external_data
 
 from trt_triage.errors import InputError
-from trt_triage.model.graphs import label, tensors, walk
+from trt_triage.model.graphs import declared_dims, label, tensors, walk
 from trt_triage.model.wire import INLINE_BYTES, point_at, read_structure
 
 _NOT_MODELS = {
@@ -70,9 +71,22 @@ def _parse(path: Path) -> ModelProto:
         raise InputError(f"{path} is not an ONNX model, or is truncated or corrupt") from error
     if not proto.graph.output or not proto.opset_import:
         raise InputError(f"{path} is not a whole ONNX model: it lacks a graph, outputs or an opset")
-    if node := next((n for n in walk(proto.graph.node) if not n.output), None):
-        raise InputError(f"{path} is corrupt: the node {label(node)} has no outputs")
+    if damage := next(_damage(proto), None):
+        raise InputError(f"{path} is corrupt: {damage}")
     return proto
+
+
+def _damage(model: ModelProto) -> Iterator[str]:
+    """What protobuf lets through, and no tool could make sense of."""
+    graph = model.graph
+    names = [value.name for value in (*graph.input, *graph.output, *graph.initializer)]
+    names += [dim for value in graph.input for dim in declared_dims(value)]
+    for node in (node for body in (graph, *model.functions) for node in walk(body.node)):
+        names += (node.name, node.op_type, node.domain, *node.input, *node.output)
+        if not node.output:
+            yield f"the node {label(node)!r} has no outputs"
+    if bytes in map(type, names):
+        yield "a name in it is not UTF-8"
 
 
 def _extent(tensor: TensorProto, model: Path) -> tuple[Path, int, int]:

@@ -32,7 +32,7 @@ def apply(node: NodeProto, inputs: Sequence[Fact], opset: int) -> Result:
             return Result((Fact(),) * len(node.output))
         shapes = " and ".join(fact.shape_text for fact in inputs if fact.typed)
         return Result(general, f"cannot take {shapes} ({str(error).rpartition('] ')[2].strip()})")
-    except (defs.SchemaError, checker.ValidationError, ValueError, IndexError):
+    except (defs.SchemaError, checker.ValidationError, ValueError, IndexError, TypeError):
         return Result((Fact(),) * len(node.output))
     if problem and node.op_type in _WINDOWED:  # TensorRT carries on, with an empty tensor.
         return Result(tuple(map(_emptied, outputs)), problem)

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from onnx import GraphProto, NodeProto, TensorProto, ValueInfoProto
 
-from trt_triage.model.graphs import attribute, declared_dims
+from trt_triage.model.graphs import declared_dims, subgraph
 from trt_triage.model.net import Net, constant_of, reach
 from trt_triage.model.tracing.facts import Fact
 from trt_triage.model.tracing.operators import Result, apply
@@ -107,8 +107,8 @@ class Trace:
             outputs: Sequence[Fact] = [Fact.of_tensor(tensor)]
         elif node.op_type == "If" and inputs:
             outputs = self._if(node, inputs[0], blame)
-        elif node.op_type == "Loop" and attribute(node, "body"):
-            outputs = self._loop(attribute(node, "body"), inputs[2:])
+        elif node.op_type == "Loop":
+            outputs = self._loop(subgraph(node, "body"), inputs[2:])
         else:
             outputs, problem = self._tracer.apply(node, inputs)
             if problem and blame is not None:
@@ -141,7 +141,7 @@ class Trace:
         return [self._known(value.name) for value in graph.output]
 
     def _if(self, node: NodeProto, condition: Fact, blame: int | None) -> list[Fact]:
-        then, otherwise = (attribute(node, f"{b}_branch", GraphProto()) for b in ("then", "else"))
+        then, otherwise = (subgraph(node, f"{b}_branch") for b in ("then", "else"))
         if condition.values:
             self._body(otherwise if condition.values[0] else then, None)
             return self._body(then if condition.values[0] else otherwise, blame)
