@@ -153,6 +153,8 @@ TRACEBACK = 'Traceback (most recent call last):\n  File "run.py", line 3, in mai
         ("****** EP Error ******\nEP Error plaid when using []\n", "plaid"),
         ("Loading\nUnhandled exception caught in plaid.h\n", "plaid"),
         ("Error in infer: plaid\n", "plaid"),
+        ("CUDA error 12345 at plaid.cpp:3\n", "plaid"),
+        ("build.sh: line 3: plaid: command not found\n", "plaid"),
         (
             "ERROR:root:!!! Exception during processing !!!\nERROR:root:"
             + TRACEBACK

@@ -18,7 +18,7 @@ NEEDLES = (
     *("core dumped", "Segmentation fault", "Parameter check failed"),
     *("CMake Error", "nvcc fatal", "; error ", "error C", "error LNK", "undefined reference"),
     *("Exception during processing", "Error occurred when", "Exception Message:", "EP Error "),
-    "Unhandled exception",
+    *("Unhandled exception", "CUDA error ", "Cuda failure", "command not found"),
 )
 """Enough to find, in the middle of a long log, an error that no pattern knows."""
 
@@ -71,10 +71,11 @@ _OTHER_ERROR = re.compile(
     r"|: Assertion `.{1,300}' failed"
     r"|^Unhandled exception\b|^EP Error:? (?!\*)|^Error in [\w.]+(?:\(\))?: "
     r"|^!!! Exception during processing ?!!! .|^Error occurred when executing .{1,80}:"
-    r"|^Exception Message: "
+    r"|^Exception Message: |^(?:CUDA error \d+ at |Cuda failure\b)"
+    r"|^(?:\S+: ){0,3}\S+:? command not found$"
 )
 _BUILD_ERROR = re.compile(
-    r"^CMake Error|\b(?:nvcc|ptxas|nvlink) (?:fatal|error) ?:|, line \d+; (?:error|fatal) ?:"
+    r"^CMake Error|^Catastrophic error: |\b(?:nvcc|ptxas|nvlink) (?:fatal|error) ?:|, line \d+; (?:error|fatal) ?:"
     r"|\berror (?:C|LNK|MSB)\d{4}:|(?:\(\d+\)|:\d+): ?(?:fatal |catastrophic )?error:"
     r"|: undefined reference to |\bld: cannot find |^g?make(?:\[\d+\])?: \*\*\* "
 )
