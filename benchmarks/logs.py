@@ -31,8 +31,7 @@ QUICK = f"{TRIAGE} --no-confirm"
 # These run in children, since a child's peak memory starts from that of its parent.
 NEEDLES = """
 from trt_triage.catalog import default_catalog
-from trt_triage.match.hits import needles_of
-open("needles", "w", encoding="utf-8").write("\\n".join(needles_of(default_catalog())))
+open("needles", "w", encoding="utf-8").write("\\n".join(default_catalog().needles))
 """
 ONE_NODE = """
 import onnx

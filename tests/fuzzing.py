@@ -1,4 +1,4 @@
-"""Mutate every pattern's examples. `python tests/fuzzing.py SECONDS` runs for longer than the test."""
+"""Mutate every pattern's examples. For a longer run than the test: fuzzing.py SECONDS."""
 
 import random
 import re

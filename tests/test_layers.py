@@ -6,7 +6,8 @@ from support import ROOT
 LAYERS = [
     {"errors", "processes", "versions"},
     {"shapes", "report"},
-    {"log", "catalog"},
+    {"log"},
+    {"catalog"},
     {"match"},
     {"confirm"},
     {"advise"},

@@ -173,3 +173,11 @@ def test_a_report_that_straddles_two_chunks_is_read_whole():
             (6001, "checkDet:"),
             (6002, "[8] false"),
         ]
+
+
+def test_compiled_needles_are_reused_only_where_they_fit():
+    needles = needles_for(["first"])
+    for stored in (needles.serialize(), b"from another processor"):
+        assert needles_for(["first"], (), {needles.key: stored}).scan(b"first") == [(5, "first")]
+    other = needles_for(["second"], (), {needles.key: needles.serialize()})
+    assert other.scan(b"first second") == [(12, "second")]

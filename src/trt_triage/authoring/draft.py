@@ -16,7 +16,6 @@ from trt_triage.errors import InputError
 from trt_triage.log import read_chunks, read_log
 from trt_triage.log.mangling import printable
 from trt_triage.match import Analysis, Finding, examine
-from trt_triage.match.hits import needles_of
 from trt_triage.render.phrases import core_message
 from trt_triage.render.redact import redact_text
 
@@ -56,7 +55,7 @@ def write_draft(id: str, log: Path, stage: str | None, extra: Sequence[Path]) ->
 def _excerpt(log: Path, catalog: Catalog) -> str:
     """The lines that matter, less personal details."""
     with log.open("rb") as stream:
-        read = read_log(read_chunks(stream), needles_of(catalog))
+        read = read_log(read_chunks(stream), catalog.needles)
     first_error = next((m.line for m in read.messages if m.severity == "error"), 0)
     before = [line for line in read.lines if line.number < first_error]
     after = read.lines[len(before) :]

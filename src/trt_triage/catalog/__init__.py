@@ -12,6 +12,7 @@ from trt_triage.catalog import store
 from trt_triage.catalog.kb import KnowledgeBase
 from trt_triage.catalog.pattern import Pattern, Role
 from trt_triage.errors import InputError
+from trt_triage.log import Needles, needles_for
 
 __all__ = ["Catalog", "Entry", "Pattern", "default_catalog", "open_catalog"]
 
@@ -47,9 +48,12 @@ class Catalog:
         return found
 
     @cached_property
-    def guards(self) -> list[str]:
-        """The literals of `with` and `without`, of which only their presence matters."""
-        return [text for (text,) in self._query("select needle from needles where kind = 'guard'")]
+    def needles(self) -> Needles:
+        """All that a log is scanned for. Of `with` and `without`, only presence matters."""
+        guards = [
+            text for (text,) in self._query("select needle from needles where kind = 'guard'")
+        ]
+        return needles_for(self.triggers, guards, dict(self._query("select * from scanners")))
 
     def entries(self) -> list[Entry]:
         rows = self._query("select id, stage, role, needle from patterns order by stage, id")

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from sqlite_utils import Database
 
-from trt_triage.catalog import sources
+from trt_triage.catalog import Catalog, sources
 from trt_triage.catalog.pattern import Pattern
 from trt_triage.catalog.templates import without_tags
 from trt_triage.errors import InputError
@@ -34,6 +34,9 @@ def compile_catalogue(folders: Sequence[Path]) -> sqlite3.Connection:
         }
         for path in sources.toml_files(sources.KB)
     )
+    database.table("scanners").create({"key": str, "data": bytes})
+    needles = Catalog(connection).needles
+    database.table("scanners").insert({"key": needles.key, "data": needles.serialize()})
     connection.commit()
     return connection
 

@@ -1,6 +1,6 @@
 """Read a log: bytes to messages, runs, parser reports and facts."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 
 from trt_triage.log import facts, messages, runs, tracebacks
@@ -42,10 +42,12 @@ class Log:
         return facts.read_environment(found, raw)
 
 
-def needles_for(literals: Iterable[str], once: Iterable[str] = ()) -> Needles:
+def needles_for(
+    literals: Iterable[str], once: Iterable[str] = (), compiled: Mapping[str, bytes] | None = None
+) -> Needles:
     """The caller's needles, and those that the reader needs for itself."""
     own = (BANNER, tracebacks.HEADER, *messages.NEEDLES, *facts.NEEDLES, *runs.NEEDLES)
-    return Needles((*own, *literals), once)
+    return Needles((*own, *literals), once, compiled or {})
 
 
 def read_log(chunks: Iterable[bytes], needles: Needles) -> Log:

@@ -1,7 +1,9 @@
 """Find many literal strings in one pass."""
 
+import platform
 import threading
-from collections.abc import Iterable, Iterator
+import zlib
+from collections.abc import Iterable, Iterator, Mapping
 
 import hyperscan
 
@@ -9,21 +11,25 @@ Hits = list[tuple[int, str]]
 
 
 class Needles:
-    def __init__(self, literals: Iterable[str], once: Iterable[str] = ()) -> None:
-        """Of the literals in `once`, a scan gives only the first occurrence."""
+    def __init__(
+        self, literals: Iterable[str], once: Iterable[str], compiled: Mapping[str, bytes]
+    ) -> None:
+        """Of the literals in `once`, a scan gives only the first occurrence.
+
+        `compiled` holds earlier results of `serialize`, by `key`. One that fits saves compiling.
+        """
         flags = dict.fromkeys(once, hyperscan.HS_FLAG_SINGLEMATCH) | dict.fromkeys(literals, 0)
         self._literals = list(flags)
-        self._database = hyperscan.Database()
-        self._database.compile(
-            expressions=[literal.encode() for literal in self._literals],
-            ids=list(range(len(self._literals))),
-            flags=list(flags.values()),
-            literal=True,
-        )
+        content = zlib.crc32(repr(flags).encode())
+        self.key = f"{hyperscan.__version__}-{platform.machine()}-{content}"
+        self._database = _load(compiled.get(self.key)) or _compile(flags)
         self._scratch_in_use = threading.Lock()
 
     def __iter__(self) -> Iterator[str]:
         return iter(self._literals)
+
+    def serialize(self) -> bytes:
+        return bytes(hyperscan.dumpb(self._database))
 
     def scan(self, data: bytes) -> Hits:
         """Each occurrence as (offset just past it, literal), in order of offset."""
@@ -36,3 +42,25 @@ class Needles:
             self._database.scan(data, match_event_handler=record)
         found.sort()
         return found
+
+
+def _load(serialized: bytes | None) -> hyperscan.Database | None:
+    if serialized is None:
+        return None
+    try:
+        database = hyperscan.loadb(serialized, hyperscan.HS_MODE_BLOCK)
+        database.scratch = hyperscan.Scratch(database)
+    except hyperscan.error:  # It was compiled for a processor with other features.
+        return None
+    return database
+
+
+def _compile(flags: Mapping[str, int]) -> hyperscan.Database:
+    database = hyperscan.Database()
+    database.compile(
+        expressions=[literal.encode() for literal in flags],
+        ids=list(range(len(flags))),
+        flags=list(flags.values()),
+        literal=True,
+    )
+    return database

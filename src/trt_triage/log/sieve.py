@@ -28,7 +28,7 @@ BANNER = "&&&& "
 _ROUTINE = re.compile(rb"\[[VI]\] |\[TensorRT\] (?:VERBOSE|INFO):")
 _NODE_INPUTS = b"] inputs: ["
 _BLOCKS_WITHOUT_THREAD = 4
-_BLOCKS_AHEAD = 2
+_BLOCKS_AHEAD = 4
 
 
 class _Block(NamedTuple):

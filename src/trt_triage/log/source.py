@@ -11,7 +11,7 @@ import webencodings
 
 from trt_triage.errors import InputError
 
-CHUNK = 1 << 20
+CHUNK = 1 << 19  # Small enough to stay in the processor's cache from reading to scanning.
 SAMPLE = 4096
 
 _NOT_LOGS = (

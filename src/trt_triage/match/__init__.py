@@ -8,7 +8,7 @@ from trt_triage.errors import InputError
 from trt_triage.log import read_log
 from trt_triage.log.runs import reports_success
 from trt_triage.match.finding import Analysis, Finding
-from trt_triage.match.hits import RunScan, needles_of
+from trt_triage.match.hits import RunScan
 from trt_triage.match.ranking import MAX_FINDINGS, Ranking
 from trt_triage.report import Outcome
 
@@ -22,7 +22,7 @@ def examine(
     catalog = catalog or default_catalog()
     version = version and checked_version(version)
     chunks = [text.encode(errors="replace")] if isinstance(text, str) else text
-    log = read_log(chunks, needles_of(catalog))
+    log = read_log(chunks, catalog.needles)
     rankings = [Ranking(RunScan(log, run, catalog)) for run in log.runs]
     failed = (run for run, ranking in zip(log.runs, rankings, strict=True) if ranking.failures)
     environment = log.environment(next(failed, None))

@@ -3,7 +3,6 @@
 from bisect import bisect_right
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
-from functools import lru_cache
 from itertools import accumulate
 
 import regex
@@ -11,7 +10,7 @@ import regex
 from trt_triage.catalog import Catalog, Pattern
 from trt_triage.catalog.pattern import Clue, Matcher, compile_regex
 from trt_triage.errors import InputError
-from trt_triage.log import Log, Needles, ParserReport, Run, needles_for
+from trt_triage.log import Log, ParserReport, Run
 
 Captures = dict[str, str | int]
 
@@ -53,11 +52,6 @@ class Hit:
         m = self.matcher
         guards = sum(map(bool, (m.ops, m.functions, m.with_))) if isinstance(m, Matcher) else 0
         return _ROLE_RANK.get(self.pattern.role, 2), guards, self.span[1] - self.span[0]
-
-
-@lru_cache(maxsize=4)
-def needles_of(catalog: Catalog) -> Needles:
-    return needles_for(catalog.triggers, catalog.guards)
 
 
 class RunScan:
@@ -109,7 +103,7 @@ class RunScan:
                 base + bisect_right(starts, end - 1),
                 needle,
             )
-            for end, needle in needles_of(self.catalog).scan(b"".join(parts))
+            for end, needle in self.catalog.needles.scan(b"".join(parts))
         )
         return list(dict.fromkeys(places))
 
