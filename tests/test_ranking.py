@@ -152,6 +152,14 @@ TRACEBACK = 'Traceback (most recent call last):\n  File "run.py", line 3, in mai
         ("- **Node ID:** 3\n- **Exception Message:** plaid\n", "plaid"),
         ("****** EP Error ******\nEP Error plaid when using []\n", "plaid"),
         ("Loading\nUnhandled exception caught in plaid.h\n", "plaid"),
+        ("Starting\nOpen the plaid file failed: a.bin\n", "plaid"),
+        (
+            "ERROR | An error has been caught in function 'f':\n"
+            + TRACEBACK
+            + "  └ 1\n" * 4
+            + "Oops: plaid",
+            "plaid",
+        ),
         ("Error in infer: plaid\n", "plaid"),
         ("CUDA error 12345 at plaid.cpp:3\n", "plaid"),
         ("build.sh: line 3: plaid: command not found\n", "plaid"),
@@ -173,6 +181,7 @@ def test_a_program_that_plainly_failed_gets_its_root_error(log, root):
     "log",
     [
         "I get no Unhandled exception and no EP Error now.\nNote: it works\n",
+        "Failed to find a cache\nBuilding anew\n",
         'File "run.py", line 3, in main\nTime: 2.9s\n',
         TRACEBACK + "pkg.Missing: optional\n[I] Engine built in 3.2 sec.\n",
     ],

@@ -72,12 +72,13 @@ _OTHER_ERROR = re.compile(
     r"|^Unhandled exception\b|^EP Error:? (?!\*)|^Error in [\w.]+(?:\(\))?: "
     r"|^!!! Exception during processing ?!!! .|^Error occurred when executing .{1,80}:"
     r"|^Exception Message: |^(?:CUDA error \d+ at |Cuda failure\b)"
-    r"|^(?:\S+: ){0,3}\S+:? command not found$"
+    r"|\S: command not found$"
 )
 _BUILD_ERROR = re.compile(
-    r"^CMake Error|^Catastrophic error: |\b(?:nvcc|ptxas|nvlink) (?:fatal|error) ?:|, line \d+; (?:error|fatal) ?:"
+    r"^CMake Error|\b(?:nvcc|ptxas|nvlink) (?:fatal|error) ?:|, line \d+; (?:error|fatal) ?:"
     r"|\berror (?:C|LNK|MSB)\d{4}:|(?:\(\d+\)|:\d+): ?(?:fatal |catastrophic )?error:"
     r"|: undefined reference to |\bld: cannot find |^g?make(?:\[\d+\])?: \*\*\* "
+    r"|^Catastrophic error: "
 )
 _CUT_SHORT = re.compile(
     r"(?:&&|Error Code \d+:[\w ]*|Assertion(?: failed:)?| In(?: function)?|\): [A-Z_]+:)$"

@@ -10,10 +10,12 @@ HEADER = "Traceback (most recent call last)"
 FRAME_LINES = 3
 """A frame is its File line, its source, and the marks under the source."""
 
+_VALUE_MARKS = ("│", "└")  # Loguru draws the values of variables under each frame.
 _FRAME = re.compile(r'File "[^"]+", line \d+')
 _EXCEPTION = re.compile(r"(?:[a-z_]\w*\.)*(?!\w*Warning\b)[A-Z][a-z]\w*(?:: |:?$)")
 _HEADING = re.compile(
     r"(?:Error occurred when executing .{1,80}:|!!! Exception during processing ?!!!)$"
+    r"|.{0,200}An error has been caught in function "  # Loguru
 )
 
 
@@ -21,10 +23,13 @@ def mark_exceptions(messages: Sequence[Message]) -> None:
     """Make each exception an error; or the last frame, if the log is cut off before it."""
     _move_errors_off_headings(messages)
     frame: int | None = None
+    values = 0
     for position, message in enumerate(messages):
-        if HEADER in message.text or (frame is not None and _FRAME.match(message.text)):
-            frame = position
-        elif frame is not None and position - frame > FRAME_LINES:
+        if frame is not None and message.text.startswith(_VALUE_MARKS):
+            values += 1
+        elif HEADER in message.text or (frame is not None and _FRAME.match(message.text)):
+            frame, values = position, 0
+        elif frame is not None and position - frame - values > FRAME_LINES:
             frame = None
         elif frame is not None and (message.severity or _EXCEPTION.match(message.text)):
             message.severity, frame = message.severity or "error", None

@@ -13,6 +13,9 @@ MAX_EVIDENCE = 6
 MAX_FINDINGS = 20
 
 _ERROR_WORDS = re.compile(r"\b(?:error|fail|cannot|could not|unable|invalid|unsupported)", re.I)
+_PARTING_WORDS = re.compile(
+    r"[Ff]ailed to \w|(?!No |None )[A-Z][a-z]+(?: [A-Za-z]+){0,3} failed[:!]"
+)
 
 
 class Ranking:
@@ -190,7 +193,9 @@ class Ranking:
             hit = closing[0]
             quote = [self._quote(hit.messages)]
             return Finding(None, hit.pattern, hit.position, quote, dict(hit.captures))
-        return self._unknown(run.span.stop - 1) if run.verdict == "failed" else None
+        last = run.span.stop - 1
+        gave_up = run.verdict is None and last in unmatched and _gives_up(self._messages[last])
+        return self._unknown(last) if run.verdict == "failed" or gave_up else None
 
     def _count_follow_on(self) -> None:
         ends = [finding.position for finding in self.failures[1:]] + [self._scan.run.span.stop]
@@ -209,3 +214,8 @@ class Ranking:
 
 def _sounds_like_error(message: Message) -> bool:
     return message.severity is None and bool(_ERROR_WORDS.search(message.text))
+
+
+def _gives_up(message: Message) -> bool:
+    """Programs print these words with no level, and also carry on after them; so ask at the end."""
+    return message.severity is None and bool(_PARTING_WORDS.match(message.text))
