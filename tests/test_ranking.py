@@ -160,6 +160,10 @@ TRACEBACK = 'Traceback (most recent call last):\n  File "run.py", line 3, in mai
             + "Oops: plaid",
             "plaid",
         ),
+        (
+            "Error occurred when executing Loader:\nCould not deserialize engine.",
+            "deserialize",
+        ),
         ("Error in infer: plaid\n", "plaid"),
         ("CUDA error 12345 at plaid.cpp:3\n", "plaid"),
         ("build.sh: line 3: plaid: command not found\n", "plaid"),

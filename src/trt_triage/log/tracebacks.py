@@ -41,6 +41,6 @@ def _move_errors_off_headings(messages: Sequence[Message]) -> None:
     """A line that only announces an exception is not the root error."""
     for message, following in pairwise(messages):
         if _HEADING.match(message.text):
-            message.severity, following.severity = None, "error"
+            message.severity, following.severity = "info", "error"
         elif message.text.startswith(HEADER) and _FRAME.match(following.text):
             message.severity = None
