@@ -7,7 +7,6 @@ from typing import Annotated
 
 import typer
 
-from trt_triage.catalog import open_catalog
 from trt_triage.confirm.engines import EngineChoice, EngineUnavailable, open_engine
 from trt_triage.errors import InputError
 from trt_triage.model.session import Session, open_session
@@ -36,12 +35,11 @@ def started(
 ) -> Iterator[Session]:
     """A session whose engine is at work on the model already. Import the heavy modules inside."""
     try:
-        with (
-            open_engine(choice, near, rtx=(near or "").startswith("1.")) as engine,
-            open_session(
-                model, profile, engine, open_catalog(patterns or ()), time_limit
-            ) as session,
-        ):
-            yield session
+        with open_engine(choice, near, rtx=(near or "").startswith("1.")) as engine:
+            from trt_triage.catalog import open_catalog
+
+            catalog = open_catalog(patterns or ())
+            with open_session(model, profile, engine, catalog, time_limit) as session:
+                yield session
     except EngineUnavailable as error:
         raise InputError(f"no TensorRT could start: {error}") from error

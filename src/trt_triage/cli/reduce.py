@@ -9,7 +9,6 @@ from trt_triage.cli.options import Format
 from trt_triage.confirm.engines import EngineChoice, open_engine
 from trt_triage.model.output import require_new
 from trt_triage.model.session import TIME_LIMIT
-from trt_triage.render.in_model import reduction_text
 
 app = options.new_app()
 
@@ -49,5 +48,7 @@ def reduce(
 
         options.emit(render_reduction(result))
     else:
+        from trt_triage.render.in_model import reduction_text
+
         options.emit(reduction_text(result, options.terminal()))
     raise typer.Exit(int(result.output is None))

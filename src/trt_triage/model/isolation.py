@@ -31,7 +31,13 @@ class Isolator:
         """Grow outwards from the node to blame until it fails, then drop what is not needed."""
         site = locate(self._net, self._target.failure) if self._target.failure else None
         start = site.at if site else self._first_to_fail()
-        if start is not None and any(map(self.fails, self._surroundings(start))):
+        if start is None:
+            return None
+        if site:
+            any(map(self.fails, self._surroundings(start)))
+        else:  # All before it fails already. Going inwards takes one slow build, not several.
+            all(map(self.fails, reversed(list(self._widening(start, self._net.parents)))))
+        if self.best:
             self._minimize(start)
         return self.best
 
@@ -49,15 +55,18 @@ class Isolator:
 
     def _surroundings(self, start: int) -> Iterator[list[int]]:
         """Ever more of what feeds the node; then of what it feeds too; then everything."""
-        for step in (self._net.parents, self._net.neighbours):
-            size = 0
-            for radius in (2**power // 2 for power in count()):
-                nodes = reach([start], step, self._without, radius)
-                if len(nodes) == size:
-                    break
-                size = len(nodes)
-                yield nodes
+        yield from self._widening(start, self._net.parents)
+        yield from self._widening(start, self._net.neighbours)
         yield self._up_to(len(self._net.nodes))
+
+    def _widening(self, start: int, step: Callable[[int], list[int]]) -> Iterator[list[int]]:
+        size = 0
+        for radius in (2**power // 2 for power in count()):
+            nodes = reach([start], step, self._without, radius)
+            if len(nodes) == size:
+                return
+            size = len(nodes)
+            yield nodes
 
     def _first_to_fail(self) -> int | None:
         """Bisect the graph, first at the operators that the message seems to speak of."""

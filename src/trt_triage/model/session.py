@@ -11,11 +11,14 @@ from dataclasses import dataclass
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from threading import Thread
+from typing import TYPE_CHECKING
 
-from trt_triage.catalog import Catalog
 from trt_triage.confirm.engines import Engine, Job, Run
 from trt_triage.model.progress import Progress
 from trt_triage.shapes import Profile
+
+if TYPE_CHECKING:
+    from trt_triage.catalog import Catalog
 
 TIME_LIMIT = 600.0
 
@@ -25,7 +28,7 @@ class Session:
     path: Path
     profile: Profile
     engine: Engine
-    catalog: Catalog
+    catalog: "Catalog"
     first_run: "Future[Run]"
     """The build of the model as it is. The engine is busy until this is done."""
     progress: Progress
@@ -36,7 +39,7 @@ class Session:
 
 @contextmanager
 def open_session(
-    path: Path, profile: Profile, engine: Engine, catalog: Catalog, time_limit: float = TIME_LIMIT
+    path: Path, profile: Profile, engine: Engine, catalog: "Catalog", time_limit: float = TIME_LIMIT
 ) -> Iterator[Session]:
     first_run: Future[Run] = Future()
 

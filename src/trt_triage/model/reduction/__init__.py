@@ -34,6 +34,7 @@ def reduce_model(
     """Write `output` only if `fresh`, an engine that has run nothing yet, fails on it alike."""
     source = read_source(session.path)
     whole = Cutter(Net(without_functions(source.proto)), session.profile)
+    whole.opt.visit_until(session.first_run.done)
     target = Attempt(session.first_run.result(), session.catalog)
     result = Reduction(
         source=str(session.path),

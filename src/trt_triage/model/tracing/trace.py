@@ -1,6 +1,7 @@
 """Facts carried through a graph. Only the nodes that a question depends on are visited."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from itertools import takewhile
 from typing import NamedTuple
 
 from onnx import GraphProto, NodeProto, TensorProto, ValueInfoProto
@@ -82,6 +83,11 @@ class Trace:
             if at in self._conflicts:
                 return self._conflicts[at]
         return None
+
+    def visit_until(self, stop: Callable[[], bool]) -> None:
+        """Work ahead, in time that would be spent waiting."""
+        for at in takewhile(lambda _: not stop(), range(len(self._net.nodes))):
+            self.first_conflict([at])
 
     def largest_tensor(self) -> int:
         """The most elements in any computed tensor."""
