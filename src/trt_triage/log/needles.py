@@ -21,7 +21,7 @@ class Needles:
         flags = dict.fromkeys(once, hyperscan.HS_FLAG_SINGLEMATCH) | dict.fromkeys(literals, 0)
         self._literals = list(flags)
         content = zlib.crc32(repr(flags).encode())
-        self.key = f"{hyperscan.__version__}-{platform.machine()}-{content}"
+        self.key = f"{platform.machine()}-{content}"
         self._database = _load(compiled.get(self.key)) or _compile(flags)
         self._scratch_in_use = threading.Lock()
 
@@ -50,7 +50,7 @@ def _load(serialized: bytes | None) -> hyperscan.Database | None:
     try:
         database = hyperscan.loadb(serialized, hyperscan.HS_MODE_BLOCK)
         database.scratch = hyperscan.Scratch(database)
-    except hyperscan.error:  # It was compiled for a processor with other features.
+    except hyperscan.error:  # It is from another release, or for other processor features.
         return None
     return database
 

@@ -13,7 +13,7 @@ LEAD_IN = 12
 MAX_DESCRIPTION = 8
 
 _HEADER = re.compile(r"While parsing node number (?P<index>-?\d+)(?: \[(?P<op>[\w.:]+))?")
-_FUNCTION = re.compile(r"In function (?P<function>\w+)")
+_FUNCTION = re.compile(r"In function (?P<function>\w+)(?=:|$)")
 _ONE_LINE = re.compile(
     r"In node (?P<index>-?\d+) (?:with name: (?P<name>.{0,300}?) ?and operator: "
     r"(?P<op>[\w.:]*) ?)?\((?P<function>\w+)\)"
