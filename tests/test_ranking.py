@@ -198,3 +198,10 @@ def test_prose_and_survived_exceptions_raise_no_alarm(log):
 def test_an_empty_engine_is_not_a_finished_build(size, outcome):
     end = f"[I] Created engine with size: {size} MiB\n[I] Engine built in 9.1 sec.\n"
     assert diagnose(UNKNOWN + end).outcome == outcome
+
+
+def test_a_rebuild_that_fails_outranks_the_stale_engine_that_started_it():
+    stale = "ERROR: [TRT]: 1: Serialization assertion failed.Magic tag does not match\n"
+    rebuild = "INFO: Trying to create engine from model files\n"
+    assert patterns(stale + rebuild) == ["plan-not-recognized"]
+    assert patterns(stale + rebuild + RESHAPE) == ["reshape-volume"]

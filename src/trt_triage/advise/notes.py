@@ -17,7 +17,7 @@ def _note(finding: Finding, analysis: Analysis) -> Note:
     survived = pattern is None or pattern.is_failure
     return Note(
         pattern=finding.id,
-        title=f"The run passed in spite of this: {title}" if survived else title,
+        title=f"The run went on in spite of this: {title}" if survived else title,
         harmless=pattern is not None and pattern.role == "harmless",
         detail=prose(pattern.cause, values) if pattern else "",
         count=finding.repeats,

@@ -15,7 +15,8 @@ _REPORTED_SUCCESS = re.compile(
     re.IGNORECASE,
 )
 _EMPTY_ENGINE = "Created engine with size: 0 MiB"
-NEEDLES = (*_OWN_SUCCESS, _EMPTY_ENGINE, "export success", "successfully")
+_REBUILD = "Trying to create engine from model files"
+NEEDLES = (_REBUILD, *_OWN_SUCCESS, _EMPTY_ENGINE, "export success", "successfully")
 
 
 @dataclass
@@ -69,3 +70,8 @@ def reports_success(message: Message) -> bool:
     text = message.text
     claimed = text.startswith("&&&& PASSED") or ("suc" in text and _REPORTED_SUCCESS.search(text))
     return engine_completed(message) or bool(claimed)
+
+
+def starts_rebuild(message: Message) -> bool:
+    """DeepStream falls back to the model when it cannot load an engine."""
+    return _REBUILD in message.text

@@ -12,6 +12,8 @@ from trt_triage.log import ParserReport
 from trt_triage.match.hits import Captures
 from trt_triage.report import Environment, Evidence, Outcome
 
+MAX_EVIDENCE = 6
+
 _LAYER_SUFFIX = re.compile(r"(?:_OutputLayer|_output_\d+|_output)$")
 _OPERATOR_IN_NAME = re.compile(r"(?:^|/|node_)([A-Z][A-Za-z]+)(?:_+\d+)*$")
 _LAYER_KIND = re.compile(r"\(Unnamed Layer\* \d+\) \[(\w+)\]")

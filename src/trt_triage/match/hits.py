@@ -1,7 +1,7 @@
 """Find where each pattern's matchers fire in a log."""
 
 from bisect import bisect_right
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
 from itertools import accumulate
 
@@ -10,7 +10,8 @@ import regex
 from trt_triage.catalog import Catalog, Pattern
 from trt_triage.catalog.pattern import Clue, Matcher, compile_regex
 from trt_triage.errors import InputError
-from trt_triage.log import Log, ParserReport, Run
+from trt_triage.log import Log, Message, ParserReport, Run
+from trt_triage.report import Evidence
 
 Captures = dict[str, str | int]
 
@@ -73,6 +74,14 @@ class RunScan:
     def report_at(self, position: int) -> ParserReport | None:
         """The parser's report that this message belongs or leads to."""
         return self._reports.get(position)
+
+    def last(self, test: Callable[[Message], bool]) -> int:
+        """The position of the run's last message that passes the test, or -1."""
+        return next((p for p in reversed(self.run.span) if test(self.log.messages[p])), -1)
+
+    def quote(self, positions: range) -> Evidence:
+        messages = self.log.messages[positions.start : positions.stop]
+        return Evidence(line=messages[0].line, text=" ".join(m.text for m in messages))
 
     def hits(self) -> list[Hit]:
         """In the order of the log, with only the most precise of any that overlap."""

@@ -1,21 +1,14 @@
 """Sort one run's hits and unexplained errors into root causes, consequences and warnings."""
 
-import re
-from collections.abc import Callable, Iterable
+from math import inf
 
-from trt_triage.log import Message, ParserReport
-from trt_triage.log.runs import engine_completed, reports_success
-from trt_triage.match.finding import Finding
+from trt_triage.log import ParserReport
+from trt_triage.log.runs import reports_success, starts_rebuild
+from trt_triage.match.finding import MAX_EVIDENCE, Finding
 from trt_triage.match.hits import Hit, RunScan
-from trt_triage.report import Evidence
+from trt_triage.match.unexplained import Unexplained
 
-MAX_EVIDENCE = 6
 MAX_FINDINGS = 20
-
-_ERROR_WORDS = re.compile(r"\b(?:error|fail|cannot|could not|unable|invalid|unsupported)", re.I)
-_PARTING_WORDS = re.compile(
-    r"[Ff]ailed to \w|(?!No |None )[A-Z][a-z]+(?: [A-Za-z]+){0,3} failed[:!]"
-)
 
 
 class Ranking:
@@ -26,30 +19,33 @@ class Ranking:
         self.warnings: list[Finding] = []
         self._scan = scan
         self._messages = scan.log.messages
-        self._hits = scan.hits()
-        self._matched = {position for hit in self._hits for position in hit.messages}
-        self._explained = {id for hit in self._hits for id in hit.pattern.explains}
+        hits = scan.hits()
+        self._unexplained = Unexplained(scan, hits)
         self._causes_in: dict[int, set[str]] = {}
-        for hit in self._hits:
+        for hit in hits:
             if hit.pattern.role == "cause" and (report := self._report_around(hit.position)):
                 self._causes_in.setdefault(report.start, set()).add(hit.id)
-        stale = [hit for hit in self._hits if hit.pattern.cured_by_rebuild]
-        success = self._last(reports_success) if stale else -1
-        self._rebuilt_at = success if stale and stale[0].position < success else -1
-        self._rank()
+        explained = {id for hit in hits for id in hit.pattern.explains}
+        self._rank([hit for hit in hits if hit.id not in explained])
 
-    def _rank(self) -> None:
-        for hit in self._hits:
-            if hit.pattern.role in ("warning", "harmless") and hit.id not in self._explained:
+    def _rank(self, hits: list[Hit]) -> None:
+        for hit in hits:
+            if hit.pattern.role in ("warning", "harmless"):
                 self._merge_or_add(self.warnings, hit)
-        roots = [h for h in self._hits if h.pattern.is_failure and h.id not in self._explained]
-        roots = [h for h in roots if not (h.pattern.last_resort and self._follows_an_error(h))]
+        closing = [hit for hit in hits if hit.pattern.role == "follow-on"]
+        first_error = min(
+            [*self._unexplained.errors(), *(h.position for h in closing)], default=inf
+        )
+        roots = [hit for hit in hits if hit.pattern.is_failure]
+        roots = [h for h in roots if not (h.pattern.last_resort and first_error < h.position)]
         events: list[tuple[int, Hit | None]] = [(hit.position, hit) for hit in roots]
-        events += [(position, None) for position in self._unknown_tensorrt_errors(roots)]
-        for position, root in sorted(events, key=lambda event: event[0]):
+        events += [(position, None) for position in self._unexplained.tensorrt_errors(roots)]
+        events.sort(key=lambda event: event[0])
+        rebuilt_at = self._rebuilt_at(events)
+        for position, root in events:
             if root is None:
                 self._add_unknown(position)
-            elif root.pattern.cured_by_rebuild and position < self._rebuilt_at:
+            elif root.pattern.cured_by_rebuild and position < rebuilt_at:
                 self._merge_or_add(self.warnings, root)
             elif not self._is_consequence(root):
                 self._merge_or_add(self.failures, root)
@@ -59,16 +55,18 @@ class Ranking:
             self.warnings += self.failures
             self.failures = []
         elif not self.failures:
-            self.failures = list(filter(None, [self._last_resort()]))
+            last = self._unexplained.last_resort([h for h in closing if h.position > rebuilt_at])
+            self.failures = [last] if last else []
         self._count_follow_on()
 
-    def _follows_an_error(self, hit: Hit) -> bool:
-        """Anyone's error or closing line, other than this pattern's own or a harmless one."""
-        earlier = [h for h in self._hits if h.position < hit.position]
-        unmatched = set(range(self._scan.run.span.start, hit.position)) - self._matched
-        return any(h.pattern.role == "follow-on" for h in earlier) or any(
-            self._messages[position].severity == "error" for position in unmatched
-        )
+    def _rebuilt_at(self, events: list[tuple[int, Hit | None]]) -> int:
+        """Where a program left a stale engine behind: it made a new one, or failed trying to."""
+        stale = [position for position, hit in events if hit and hit.pattern.cured_by_rebuild]
+        if not stale:
+            return -1
+        attempt = self._scan.last(starts_rebuild)
+        moved_on = max(self._scan.last(reports_success), attempt if attempt < events[-1][0] else -1)
+        return moved_on if stale[0] < moved_on else -1
 
     def _report_around(self, position: int) -> ParserReport | None:
         report = self._scan.report_at(position)
@@ -94,7 +92,7 @@ class Ranking:
         return report.index not in (None, -1, finding.report.index) and report.op != finding.op
 
     def _merge_or_add(self, findings: list[Finding], hit: Hit) -> None:
-        finding = Finding(hit.id, hit.pattern, hit.position, [self._quote(hit.messages)])
+        finding = Finding(hit.id, hit.pattern, hit.position, [self._scan.quote(hit.messages)])
         finding.captures, finding.rivals = dict(hit.captures), hit.rivals
         finding.repeats = self._messages[hit.position].repeats
         finding.report = self._own_report(hit)
@@ -128,74 +126,17 @@ class Ranking:
     def _absorb(self, finding: Finding, hit: Hit) -> None:
         finding.captures = hit.captures | finding.captures
         finding.identify(self._scan.catalog)
-        quote = self._quote(hit.messages)
+        quote = self._scan.quote(hit.messages)
         known = any(e.text in quote.text or quote.text in e.text for e in finding.evidence)
         if not known and len(finding.evidence) < MAX_EVIDENCE:
             finding.evidence.append(quote)
-
-    def _unknown_tensorrt_errors(self, roots: Iterable[Hit]) -> list[int]:
-        """TensorRT's own errors that nothing matched, and that no later success outlived."""
-        span = self._scan.run.span
-        survived = self._last(engine_completed) if self._scan.run.verdict != "failed" else -1
-        explained = {r.start for hit in roots if (r := self._scan.report_at(hit.position))}
-        found = []
-        for position in range(max(span.start, survived + 1), span.stop):
-            message, report = self._messages[position], self._scan.report_at(position)
-            if position in self._matched or (report and report.start in explained):
-                continue
-            if report and position >= report.start:
-                found += [position] * (position == report.description)
-            elif message.severity == "error" and message.from_tensorrt:
-                found.append(position)
-        return found
 
     def _add_unknown(self, position: int) -> None:
         report = self._scan.report_at(position)
         if any(not self._stands_apart(report, earlier) for earlier in self.failures):
             return
         if len(self.failures) < MAX_FINDINGS:
-            self.failures.append(self._unknown(position))
-
-    def _unknown(self, position: int) -> Finding:
-        report = self._scan.report_at(position)
-        stop = report.end if report and position >= report.start else position + 1
-        opens = (
-            self._messages[position].text.endswith(":")
-            or "terminate called" in self._messages[position].text
-        )
-        stop = min(max(stop, position + 1 + opens), self._scan.run.span.stop)
-        evidence = [self._quote(range(at, at + 1)) for at in range(position, stop)]
-        if report and report.description is not None and position < report.start:
-            evidence.append(self._quote(range(report.description, report.description + 1)))
-        finding = Finding(None, None, position, evidence[:MAX_EVIDENCE], report=report)
-        finding.identify(self._scan.catalog)
-        return finding
-
-    def _last_resort(self) -> Finding | None:
-        """With no root error from TensorRT: any other error, or else a line that closes one."""
-        run = self._scan.run
-        closing = [hit for hit in self._hits if hit.pattern.role == "follow-on"]
-        closing = [hit for hit in closing if hit.id not in self._explained]
-        closing = [hit for hit in closing if hit.position > self._rebuilt_at]
-        start = run.span.start
-        if run.verdict != "failed":
-            start = max(start, self._last(reports_success) + 1)
-            closing = [hit for hit in closing if hit.position > self._last(engine_completed)]
-        unmatched = [p for p in range(start, run.span.stop) if p not in self._matched]
-        errors = [p for p in unmatched if self._messages[p].severity == "error"]
-        if closing:
-            # A root error often has no prefix at all, and comes just before the closing line.
-            before = [p for p in unmatched if 0 < closing[0].position - p <= 3]
-            errors += [p for p in before if _sounds_like_error(self._messages[p])]
-        if errors:
-            return self._unknown(min(errors))
-        if closing:
-            hit = closing[0]
-            quote = [self._quote(hit.messages)]
-            return Finding(None, hit.pattern, hit.position, quote, dict(hit.captures))
-        last = run.span.stop - 1
-        gave_up = run.verdict is None and last in unmatched and _gives_up(self._messages[last])
-        return self._unknown(last) if run.verdict == "failed" or gave_up else None
+            self.failures.append(self._unexplained.finding(position))
 
     def _count_follow_on(self) -> None:
         ends = [finding.position for finding in self.failures[1:]] + [self._scan.run.span.stop]
@@ -203,19 +144,3 @@ class Ranking:
             later = self._messages[finding.position + 1 : end]
             lines = {message.line for message in later if message.severity == "error"}
             finding.follow_on = len(lines - {self._messages[finding.position].line})
-
-    def _last(self, test: Callable[[Message], bool]) -> int:
-        return next((p for p in reversed(self._scan.run.span) if test(self._messages[p])), -1)
-
-    def _quote(self, positions: range) -> Evidence:
-        messages = self._messages[positions.start : positions.stop]
-        return Evidence(line=messages[0].line, text=" ".join(m.text for m in messages))
-
-
-def _sounds_like_error(message: Message) -> bool:
-    return message.severity is None and bool(_ERROR_WORDS.search(message.text))
-
-
-def _gives_up(message: Message) -> bool:
-    """Programs print these words with no level, and also carry on after them; so ask at the end."""
-    return message.severity is None and bool(_PARTING_WORDS.match(message.text))

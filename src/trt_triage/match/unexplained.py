@@ -1,0 +1,87 @@
+"""The errors of a run that no pattern explains, and which of them to show as the root."""
+
+import re
+from collections.abc import Sequence
+
+from trt_triage.log import Message
+from trt_triage.log.runs import engine_completed, reports_success
+from trt_triage.match.finding import MAX_EVIDENCE, Finding
+from trt_triage.match.hits import Hit, RunScan
+
+_ERROR_WORDS = re.compile(r"\b(?:error|fail|cannot|could not|unable|invalid|unsupported)", re.I)
+_PARTING_WORDS = re.compile(
+    r"[Ff]ailed to \w|(?!No |None )[A-Z][a-z]+(?: [A-Za-z]+){0,3} failed[:!]"
+)
+
+
+class Unexplained:
+    def __init__(self, scan: RunScan, hits: Sequence[Hit]) -> None:
+        self._scan, self._messages = scan, scan.log.messages
+        matched = {position for hit in hits for position in hit.messages}
+        self._unmatched = [position for position in scan.run.span if position not in matched]
+
+    def errors(self) -> list[int]:
+        """Anyone's errors."""
+        return [p for p in self._unmatched if self._messages[p].severity == "error"]
+
+    def tensorrt_errors(self, roots: Sequence[Hit]) -> list[int]:
+        """TensorRT's own errors, less those of a node in `roots` and those that a run outlived."""
+        scan = self._scan
+        survived = scan.last(engine_completed) if scan.run.verdict != "failed" else -1
+        explained = {report.start for hit in roots if (report := scan.report_at(hit.position))}
+        found = []
+        for position in self._unmatched:
+            message, report = self._messages[position], scan.report_at(position)
+            if position <= survived or (report and report.start in explained):
+                continue
+            in_report = report is not None and position >= report.start
+            own_error = message.severity == "error" and message.from_tensorrt
+            if (report and position == report.description) or (own_error and not in_report):
+                found.append(position)
+        return found
+
+    def finding(self, position: int) -> Finding:
+        """The error at `position`, with the lines that complete it."""
+        scan, text = self._scan, self._messages[position].text
+        report = scan.report_at(position)
+        stop = report.end if report and position >= report.start else position + 1
+        opens = text.endswith(":") or "terminate called" in text
+        shown = list(range(position, min(max(stop, position + 1 + opens), scan.run.span.stop)))
+        if report and report.description is not None and position < report.start:
+            shown.append(report.description)
+        evidence = [scan.quote(range(at, at + 1)) for at in shown[:MAX_EVIDENCE]]
+        finding = Finding(None, None, position, evidence, report=report)
+        finding.identify(scan.catalog)
+        return finding
+
+    def last_resort(self, closing: Sequence[Hit]) -> Finding | None:
+        """With no root error from TensorRT: any other error, or else a line that closes one."""
+        scan, verdict, success = self._scan, self._scan.run.verdict, -1
+        if verdict != "failed":
+            success, completed = scan.last(reports_success), scan.last(engine_completed)
+            closing = [hit for hit in closing if hit.position > completed]
+        errors = [position for position in self.errors() if position > success]
+        unmatched = [position for position in self._unmatched if position > success]
+        if closing:
+            # A root error often has no prefix at all, and comes just before the closing line.
+            before = [p for p in unmatched if 0 < closing[0].position - p <= 3]
+            errors += [p for p in before if _sounds_like_error(self._messages[p])]
+        if errors:
+            return self.finding(min(errors))
+        if closing:
+            hit = closing[0]
+            return Finding(
+                None, hit.pattern, hit.position, [scan.quote(hit.messages)], hit.captures
+            )
+        last = scan.run.span.stop - 1
+        gave_up = verdict is None and last in unmatched and _gives_up(self._messages[last])
+        return self.finding(last) if verdict == "failed" or gave_up else None
+
+
+def _sounds_like_error(message: Message) -> bool:
+    return message.severity is None and bool(_ERROR_WORDS.search(message.text))
+
+
+def _gives_up(message: Message) -> bool:
+    """Programs print these words with no level, and also carry on after them; so ask at the end."""
+    return message.severity is None and bool(_PARTING_WORDS.match(message.text))
