@@ -27,6 +27,7 @@ from typing import NamedTuple
 
 import onnx
 
+from trt_triage.render.phrases import plural
 from trt_triage.shapes import profile_from_flags
 
 TRIAGE = [sys.executable, "-m", "trt_triage"]
@@ -80,7 +81,7 @@ def polygraphy_reduce(
 def result(timing: Timing) -> str:
     if timing.nodes is None:
         return f"no model, {timing.seconds:.2f} s"
-    return f"{timing.nodes} nodes, {timing.size / 1000:,.1f} KB, {timing.seconds:.2f} s"
+    return f"{plural(timing.nodes, 'node')}, {timing.size / 1000:,.1f} KB, {timing.seconds:.2f} s"
 
 
 def main() -> None:
