@@ -55,6 +55,7 @@ def test_operators(kb):
     assert not kb.operator("GridSample").exists("8.4.3")
     assert kb.operator("Col2Im").since is None
     assert kb.operator("NonZero").exists("10.3") and not kb.operator("NonZero").rtx
+    assert kb.operator("RoiAlign").rtx and kb.operator("RoiAlign").fails_on_rtx_alone
     assert kb.custom_operator("mmdeploy::TRTBatchedNMS").project == "MMDeploy"
     assert kb.custom_operator("BatchedNMS_TRT").versions == "<11.0"
 

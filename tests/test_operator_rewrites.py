@@ -5,6 +5,8 @@ from pathlib import Path
 import pytest
 import tomli
 
+from trt_triage import triage
+
 torch = pytest.importorskip("torch")
 
 PATTERNS = Path(__file__).parent.parent / "patterns/operators"
@@ -55,3 +57,17 @@ def result(given, code):
 @pytest.mark.parametrize(("given", "before", "after"), list(compared_fixes()))
 def test_the_rewrite_equals_the_original(given, before, after):
     torch.testing.assert_close(result(given, after), result(given, before), atol=1e-4, rtol=1e-4)
+
+
+@pytest.mark.parametrize("op", ["MaxPool", "AveragePool"])
+def test_pooling_over_shifted_slices_equals_dilated_pooling(op):
+    log = f"""While parsing node number 0 [{op} -> "y"]:
+In function poolingHelper:
+[8] Assertion failed: dilations[i] == 1"""
+    (fix,) = triage(log, confirm=False).diagnoses[0].fixes
+    before = {
+        "MaxPool": "y = F.max_pool2d(x, k, stride=1, dilation=d)",
+        "AveragePool": "y = F.conv2d(x, torch.ones(4, 1, k, k) / k**2, dilation=d, groups=4)",
+    }[op]
+    given = "x, k, d = torch.randn(2, 4, 9, 8), 3, 2"
+    torch.testing.assert_close(result(given, fix.code), result(given, before))

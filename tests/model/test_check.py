@@ -76,6 +76,33 @@ def test_a_prediction_sees_constants_through_identity(check, source, refused):
     assert bool(check(parse(text, w=(2, 3, 1, 1), b=(2,)), version="8.2").diagnoses) == refused
 
 
+@pytest.mark.parametrize(
+    ("output", "body", "misread"),
+    [
+        ("int64", "y = Shape<start = 1>(x)", True),
+        ("int64", "y = Shape<end = 1>(x)", True),
+        ("int64", "y = Shape<start = 0>(x)", False),
+        ("float", "y = ReduceMean(x, axes)", True),
+        ("float", "y = ReduceMean(x)", False),
+        ("float", "y = ReduceSum(x, axes)", False),
+    ],
+)
+def test_what_a_parser_before_10_ignores_is_predicted(check, output, body, misread):
+    model = parse(f"g (float[2,3] x) => ({output}[] y) <int64[1] axes = {{1}}> {{ {body} }}")
+    model.opset_import[0].version = 18
+    titles = [diagnosis.title for diagnosis in check(model, version="8.6").diagnoses]
+    assert ["misreads" in title for title in titles] == [True] * misread
+    assert check(model, version="10.0").diagnoses == []
+
+
+def test_roi_align_is_not_held_against_the_model(check):
+    model = parse("""g (float[1,2,8,8] x, float[3,4] rois, int64[3] i) => (float[3,2,1,1] y) {
+        y = RoiAlign(x, rois, i) }""")
+    (diagnosis,) = check(model).diagnoses
+    assert diagnosis.in_model.kind == "rtx-only"
+    assert "without a GPU" in diagnosis.title
+
+
 def test_dynamic_quantization_is_one_cause(check):
     model = parse("""g (float[1,2] x) => (float[1,2] y) <int8[2,2] w = {1,2,3,4}> {
         q, s, z = DynamicQuantizeLinear(x)  m = MatMulInteger(q, w, z)

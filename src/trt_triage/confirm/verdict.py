@@ -84,8 +84,8 @@ class _Trial:
         kb = self._analysis.catalog.kb
         for op in re.findall(r"= *(?:\w+\.)*(\w+) *[<(]", experiment.failing.model):
             operator, custom = kb.operator(op), kb.custom_operator(op)
-            if operator and operator.since and not operator.rtx:
-                return str(op)
+            if operator and operator.fails_on_rtx_alone:
+                return f"a GPU here for {op}" if operator.rtx else str(op)
             if custom and custom.kind == "bundled":
                 return "the standard plugins"
         return "what this model needs" if experiment.template.rtx_only else None

@@ -97,6 +97,7 @@ class KnowledgeBase:
                 name=name,
                 since=since,
                 rtx=since is not None and name not in table.rtx_lacks,
+                rtx_needs_gpu=name in table.rtx_needs_gpu,
                 **dict(table.about.get(name, ())),
             )
             for since, names in [*table.since.items(), (None, table.absent)]

@@ -78,6 +78,12 @@ class Operator(OperatorNotes):
     name: str
     since: Version | None
     rtx: bool
+    rtx_needs_gpu: bool
+
+    @property
+    def fails_on_rtx_alone(self) -> bool:
+        """Whether TensorRT has it, and TensorRT-RTX with no GPU fails on it."""
+        return self.since is not None and (self.rtx_needs_gpu or not self.rtx)
 
     def exists(self, version: str) -> bool:
         return self.since is not None and in_range(version, f">={self.since}")
@@ -87,6 +93,7 @@ class Operators(Table):
     since: dict[Version, Words]
     absent: Words
     rtx_lacks: Words
+    rtx_needs_gpu: Words
     about: dict[str, OperatorNotes]
 
 
@@ -110,14 +117,18 @@ class Limit(Record):
 
     initializer: `input` is neither an initializer nor a Constant's output.
     attribute:   `attribute`, or an element of it, is in `values`, or is not in `allowed`.
+                 With neither list, any value counts.
+    input:       the node has the optional input number `input`.
     type:        `input` has an element type in `values`, named as in onnx.TensorProto.
     rank:        `input` has more than `maximum` dimensions.
     value:       `input` is a constant above `maximum`.
     output:      the node has the optional output number `output`.
+
+    With `ignored`, the parser does not refuse such a node but drops that input or attribute.
     """
 
     ops: Words
-    kind: Literal["initializer", "attribute", "type", "rank", "value", "output"]
+    kind: Literal["initializer", "attribute", "input", "type", "rank", "value", "output"]
     summary: str
     input: int | None = None
     output: int | None = None
@@ -125,6 +136,7 @@ class Limit(Record):
     values: list[str | int] = []
     allowed: list[str | int] = []
     maximum: int | None = None
+    ignored: bool = False
     opsets: tuple[int, int] = (1, 1000)
     since: Version | None = None
     lifted: Version | None = None

@@ -47,7 +47,7 @@ def as_note(diagnosis: Diagnosis, harmless: bool = False) -> Note:
 
 
 def _has(operator: Operator | None, rtx: bool) -> bool:
-    return operator is not None and (operator.rtx if rtx else operator.since is not None)
+    return bool(operator and operator.since and not (rtx and operator.fails_on_rtx_alone))
 
 
 class _Check:

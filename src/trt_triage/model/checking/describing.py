@@ -6,6 +6,7 @@ from dataclasses import replace
 
 from trt_triage.advise import describe
 from trt_triage.catalog.kb import KnowledgeBase
+from trt_triage.catalog.kb.tables import Operator
 from trt_triage.confirm.engines import EngineInfo
 from trt_triage.model.attempts import Attempt
 from trt_triage.model.checking.blockers import Blocker
@@ -64,8 +65,8 @@ def describe_blocker(
     in_model.nodes = [label(node) for node in blocker.nodes]
     in_model.count = len(blocker.nodes)
     operator = kb.operator(site.node.op_type)
-    if engine.rtx and operator and operator.since and not operator.rtx:
-        _only_rtx_lacks(diagnosis, in_model, operator.since)
+    if engine.rtx and operator and operator.fails_on_rtx_alone:
+        _only_rtx_fails(diagnosis, in_model, operator)
     elif in_model.count > 1:
         diagnosis.cause += f" {in_model.count} {site.node.op_type} nodes fail this way."
     return diagnosis
@@ -86,15 +87,15 @@ def add_model(diagnosis: Diagnosis, cutter: Cutter, site: Site, message: str) ->
     return in_model
 
 
-def _only_rtx_lacks(diagnosis: Diagnosis, in_model: InModel, since: str) -> None:
-    op, count = diagnosis.op, in_model.count
+def _only_rtx_fails(diagnosis: Diagnosis, in_model: InModel, operator: Operator) -> None:
+    op, since, count = operator.name, operator.since, in_model.count
     in_model.kind, diagnosis.guesses = "rtx-only", []
     diagnosis.title = f"TensorRT-RTX lacks {op}; TensorRT has had it since {since}"
     diagnosis.cause = (
         f"The model has {count} {op} node{'s' * (count > 1)}. This is a limit of TensorRT-RTX "
         f"alone: mainline TensorRT has had {op} since {since}, so it is no blocker there."
     )
-    if "cuda error" in (diagnosis.confirmation.output or "").lower():
+    if operator.rtx_needs_gpu:
         diagnosis.pattern, diagnosis.fixes = None, []
         diagnosis.title = f"TensorRT-RTX cannot check {op} without a GPU"
         diagnosis.cause = (

@@ -14,6 +14,8 @@ from trt_triage.model.tracing import Fact
 from trt_triage.report import Confirmation, Diagnosis, Fix, InModel, Note
 from trt_triage.versions import in_range
 
+_MISREAD = "The node parses, so the build may fail further on or compute something else."
+
 
 class Predictor:
     def __init__(self, cutter: Cutter, kb: KnowledgeBase, version: str) -> None:
@@ -67,7 +69,8 @@ class Predictor:
             self._cutter.opt[self._cutter.net.nodes[site.at].output[0]]  # Traces its subgraphs too.
             for limit in kb.limits:
                 if op in limit.ops and limit.applies(version) and self._breaks(node, limit):
-                    yield f"refuses this {op}: {limit.summary}", limit.lifted, ""
+                    verb, advice = ("misreads", _MISREAD) if limit.ignored else ("refuses", "")
+                    yield f"{verb} this {op}: {limit.summary}", limit.lifted, advice
         elif not self._is_function(node):
             custom = kb.custom_operator(op)
             if custom is None or custom.kind != "bundled" or not custom.exists(version):
@@ -82,7 +85,7 @@ class Predictor:
             return False
         if limit.kind == "attribute":
             return any(
-                value in limit.values or (bool(limit.allowed) and value not in limit.allowed)
+                value in limit.values if limit.values else value not in limit.allowed
                 for value in _elements(attribute(node, limit.attribute or "", []))
             )
         if limit.kind == "output":
@@ -91,6 +94,7 @@ class Predictor:
         fact = self._cutter.opt[name] if name else Fact()
         maximum = limit.maximum or 0
         return {
+            "input": bool(name),
             "initializer": bool(name) and name not in self._constants,
             "type": fact.type_name.upper() in limit.values,
             "rank": len(fact.shape or ()) > maximum,
