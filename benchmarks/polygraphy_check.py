@@ -1,4 +1,4 @@
-"""The `--check` script that `polygraphy debug reduce` needs: python polygraphy_check.py PROFILE_JSON
+"""The `--check` script for `polygraphy debug reduce`: python polygraphy_check.py PROFILE_JSON
 
 It imports nothing but TensorRT-RTX, so that Polygraphy is timed at its best.
 """

@@ -1,6 +1,8 @@
 """Each check of `pattern check`, failing on a private pattern that is wrong in that one way."""
 
 import json
+import sys
+from pathlib import Path
 
 import pytest
 from support import cli, patterns
@@ -10,6 +12,7 @@ from trt_triage.authoring import checks
 from trt_triage.authoring.review import review
 from trt_triage.catalog import default_catalog
 from trt_triage.confirm.engines import embedded_engine
+from trt_triage.confirm.engines.python import PythonEngine
 from trt_triage.confirm.recorded import Recording
 
 # Format 1 as first released. Later releases must go on reading it, so never edit it to fit them.
@@ -129,6 +132,12 @@ def test_a_reproducer_must_fail_the_same_way(folder, engine):
 def test_a_control_must_build(folder, engine):
     found = problems(folder, GOOD + REPRODUCER.replace("OPERATOR", "Det"), engine)
     assert any("its control does not build" in message for _, message in found)
+
+
+def test_an_engine_that_cannot_start_is_a_clear_error(folder):
+    absent = PythonEngine(Path(sys.executable), ["no_such_tensorrt"])
+    with absent, pytest.raises(InputError, match="need an engine"):
+        problems(folder, GOOD + REPRODUCER.replace("OPERATOR", "Det"), absent)
 
 
 def test_a_range_must_agree_with_recorded_runs(monkeypatch):

@@ -5,22 +5,17 @@ from pathlib import Path
 import tomli_w
 
 from trt_triage.authoring.examples import run_examples
-from trt_triage.authoring.trials import run_trials
+from trt_triage.authoring.trials import require_started, run_trials
 from trt_triage.catalog import default_catalog, sources
 from trt_triage.confirm import recorded
-from trt_triage.confirm.engines import Engine, EngineUnavailable
+from trt_triage.confirm.engines import Engine
 from trt_triage.errors import InputError
 
 
 def record_runs(engine: Engine) -> tuple[Path, recorded.Recording]:
     if not sources.IN_CHECKOUT:
         raise InputError("recording writes to kb/, so it needs a checkout: pip install -e .")
-    try:
-        info = engine.info
-    except EngineUnavailable as error:
-        raise InputError(f"no engine could start: {error}") from error
-    if engine.skipped:
-        raise InputError(" ".join(engine.skipped))
+    info = require_started(engine)
     catalog = default_catalog()
     statuses: dict[str, set[str]] = {}
     for entry in catalog.entries():

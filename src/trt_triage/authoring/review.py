@@ -10,7 +10,7 @@ from trt_triage.authoring import checks
 from trt_triage.authoring.corpus import corpus_files, read_corpus_log
 from trt_triage.authoring.examples import run_examples
 from trt_triage.authoring.problems import Problem, locate
-from trt_triage.authoring.trials import check_trials, run_trials
+from trt_triage.authoring.trials import check_trials, require_started, run_trials
 from trt_triage.catalog import Catalog, open_catalog, sources
 from trt_triage.confirm.engines import Engine
 from trt_triage.errors import InputError
@@ -76,6 +76,7 @@ def _check_pattern(
         checks.check_recorded(id, catalog),
     )
     if engine and pattern.reproducer:
+        require_started(engine)
         trials = list(run_trials(pattern, examples, engine))
         result.reproduced += [id] * any(t.confirmation.status == "reproduced" for t in trials)
         found = chain(found, check_trials(pattern, trials, engine))

@@ -7,10 +7,11 @@ from trt_triage.authoring.checks import Findings
 from trt_triage.authoring.examples import Example
 from trt_triage.catalog import Pattern
 from trt_triage.catalog.templates import TemplateError
-from trt_triage.confirm.engines import Engine
+from trt_triage.confirm.engines import Engine, EngineInfo, EngineUnavailable
 from trt_triage.confirm.jobs import job_for
 from trt_triage.confirm.synthesis import synthesize
 from trt_triage.confirm.verdict import confirm
+from trt_triage.errors import InputError
 from trt_triage.report import Confirmation
 
 
@@ -18,6 +19,17 @@ class Trial(NamedTuple):
     reproducer: int
     op: str | None
     confirmation: Confirmation
+
+
+def require_started(engine: Engine) -> EngineInfo:
+    """A review or a record is of one engine, so another is no substitute. Raises InputError."""
+    try:
+        info = engine.info
+    except EngineUnavailable as error:
+        raise InputError(f"the reproducers need an engine: {error}") from error
+    if engine.skipped:
+        raise InputError(" ".join(engine.skipped))
+    return info
 
 
 def run_trials(pattern: Pattern, examples: Sequence[Example], engine: Engine) -> Iterator[Trial]:
