@@ -1,7 +1,9 @@
 """What a verdict may claim. Stand-in engines appear only where an engine has to misbehave."""
 
+import json
+
 import pytest
-from support import CONV, CORPUS
+from support import CONV, CORPUS, cli
 
 from trt_triage import triage
 from trt_triage.confirm.engines import Engine, EngineInfo, EngineUnavailable, Run
@@ -11,6 +13,13 @@ from trt_triage.match import examine
 SCALES = (
     "ERROR: a.cpp:1 In function importUpsample:\n[8] Assertion failed: scales_input.is_weights()"
 )
+HIDE_ENGINE = """import sys
+class Absent:
+    def find_spec(name, *_):
+        if name == "tensorrt_rtx_bindings":
+            raise ModuleNotFoundError(f"No module named {name!r}", name=name)
+sys.meta_path.insert(0, Absent)
+"""
 
 
 class StandIn(Engine):
@@ -87,3 +96,12 @@ def test_a_hostile_name_stays_a_name_in_the_model_and_in_commands():
     )
     log = CORPUS["passed-no-shapes"].text.replace("input: x,", "input: $(reboot),")
     assert "--minShapes='$(reboot)':1x4 " in triage(log).notes[0].fixes[0].flags
+
+
+def test_without_the_embedded_engine_the_diagnosis_stands_and_says_why_nothing_ran(tmp_path):
+    (tmp_path / "sitecustomize.py").write_text(HIDE_ENGINE)
+    run = cli("--format=json", stdin=CONV, env={"PYTHONPATH": str(tmp_path), "PATH": ""})
+    [diagnosis] = json.loads(run.stdout)["diagnoses"]
+    assert (diagnosis["pattern"], run.returncode) == ("conv-weight-count", 1)
+    assert diagnosis["confirmation"]["status"] == "not-run"
+    assert "it is not installed" in diagnosis["confirmation"]["detail"]

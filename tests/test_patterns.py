@@ -6,4 +6,4 @@ def test_every_pattern_passes_review_on_the_real_engine():
     with embedded_engine() as engine:
         result = review((), (), engine)
     assert [str(problem) for problem in result.problems] == []
-    assert "conv-weight-count" in result.reproduced
+    assert len(result.reproduced) >= 80

@@ -40,4 +40,6 @@ def start_failure(log: str, returncode: int) -> EngineUnavailable:
     said = [line for line in log.splitlines() if line.strip() and not line.startswith("&&&&")]
     if crashed(returncode) or not said:
         return EngineUnavailable(f"it ended without an answer ({describe_exit(returncode)})")
+    if said[-1].endswith("No module named 'tensorrt_rtx_bindings'"):
+        return EngineUnavailable("it is not installed; NVIDIA makes it for Linux and Windows only")
     return EngineUnavailable(said[-1].strip()[:_REASON_LENGTH])
