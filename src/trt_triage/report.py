@@ -190,6 +190,7 @@ class Reduction(Record):
     """False if time ran out first."""
     builds: int = 0
     in_model: InModel | None = None
+    notes: list[str] = []
 
 
 class Grade(str, Enum):

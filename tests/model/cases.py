@@ -138,3 +138,15 @@ NESTED = {
         {LOCAL} inner (a) => (b) {{ m = Det(a)  b = Abs(m) }}""",
 }
 """A Det, which no TensorRT has, at some depth."""
+
+
+def frozen_view(target="2,-1", last="Relu"):
+    """Exported with a batch of 2, which its view keeps."""
+    return parse(
+        f"""g (float[n,3,4] x) => (float[2,5] y) <int64[2] s = {{{target}}}>
+        {{ r = Relu(x)  v = Reshape(r, s)  m = MatMul(v, w0)  y = {last}(m) }}""",
+        w0=(12, 5),
+    )
+
+
+BATCHES = profile("1x3x4 3x3x4 8x3x4")

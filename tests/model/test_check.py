@@ -199,3 +199,22 @@ def test_onnx_runtime_finds_a_limit_that_shapes_alone_do_not_show(check):
     )
     (diagnosis,) = check(model, profile("1x1 1x99 1x99")).diagnoses
     assert diagnosis.in_model.trtexec_args[2] == "--maxShapes=x:1x38"
+
+
+def test_a_bare_squeeze_is_blamed_and_not_the_profile(check):
+    model = parse("g (float[n,8,1,1] x) => (float[a,b] y) { r = Relu(x)  y = Squeeze(r) }")
+    report = check(model, profile("1x8x1x1 4x8x1x1 8x8x1x1"))
+    assert [fix.after for fix in report.diagnoses[0].fixes] == ["x = x.select(3, 0).select(2, 0)"]
+    assert [note for note in report.notes if not note.harmless] == []
+
+
+def test_the_graph_has_the_shapes_at_which_it_fails(check):
+    report = check(cases.skip_connection(), profile("1x3x32x32 1x3x48x48 2x3x99x99"))
+    (diagnosis,) = report.diagnoses
+    assert "cannot join 2x3x96x96 and 2x3x99x99 along axis 1" in diagnosis.cause
+    assert diagnosis.in_model.neighbourhood[0].output == "float 2x3x99x99"
+
+
+def test_a_profile_that_a_static_model_ignores_is_a_warning(check):
+    model = parse("g (float[1,3,4] x) => (float[1,3,4] y) { y = Relu(x) }")
+    assert any("fixes x as 1x3x4" in note.detail for note in check(model, cases.BATCHES).notes)

@@ -88,3 +88,27 @@ def test_the_blockers_that_a_log_never_reached_follow_its_own(save, rtx):
     unbuilt = diagnosed(log, path, "--no-confirm")["diagnoses"][0]
     assert unbuilt["in_model"]["origin"]["module"] == "block.d1"
     assert unbuilt["confirmation"]["engine"] is None
+
+
+@pytest.mark.parametrize("format", ["text", "markdown", "json"])
+@pytest.mark.parametrize("command", [["check"], ["reduce", "-oout.onnx"], ["fix", "-oout.onnx"]])
+def test_an_engine_that_cannot_start_is_mentioned(save, tmp_path, command, format):
+    python = tmp_path / "python"
+    python.write_text("#!/bin/sh\nexit 1\n")
+    python.chmod(0o755)
+    path = save(cases.uint8_image())
+    run = cli(*command, path, "--python", python, "--format", format, cwd=tmp_path)
+    assert "cannot start" in " ".join(run.stdout.split())
+
+
+def test_the_repair_command_names_the_model(save):
+    path = save(cases.uint8_image())
+    assert f"trt-triage fix {path} -o fixed.onnx" in cli("check", path).stdout
+
+
+def test_shapes_for_another_file_are_not_a_diagnosis(save, rtx):
+    path = save(cases.uint8_image())
+    banner = "&&&& RUNNING TensorRT.trtexec # trtexec --onnx=m.onnx --shapes=other:1x8x8x3\n"
+    report = diagnosed(banner + rtx.run(Job(path)).log, path)
+    assert [d["pattern"] for d in report["diagnoses"]] == ["uint8-intermediate"]
+    assert "The model has no input other" in [note["title"] for note in report["notes"]]

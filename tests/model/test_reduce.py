@@ -117,3 +117,11 @@ def test_shape_arithmetic_gives_way_to_one_node(reduce):
     assert result.operators == ["Shape", "Resize"]
     assert "sizes_like:4x3x32x32" in result.trtexec_args[2]
     assert "ntialias" in log_of(result)
+
+
+def test_the_marks_are_on_the_node_that_fails_and_on_its_culprit(reduce):
+    marks = {
+        n.role: n.name
+        for n in reduce(cases.wildcard_channels(), cases.IMAGES).in_model.neighbourhood
+    }
+    assert (marks["failing"], marks["culprit"]) == ("/block/c/Conv", "/block/v/Reshape")

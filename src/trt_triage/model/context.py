@@ -72,7 +72,9 @@ def idiom_of(net: Net, site: Site) -> str | None:
 
 
 def _neighbourhood(cutter: Cutter, site: Site, culprit: Site | None) -> Iterator[Neighbour]:
-    net, trace = cutter.net, cutter.opt
+    net, (low, opt, high) = cutter.net, cutter.traces
+    upstream = reach([site.at], net.parents)
+    trace = next((trace for trace in (opt, low, high) if trace.first_conflict(upstream)), opt)
 
     def data_parents(at: int) -> list[int]:
         """Shape arithmetic would crowd out the nodes that a reader knows."""

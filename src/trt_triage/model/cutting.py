@@ -35,8 +35,9 @@ class Cutter:
         self.tracer = Tracer(net)
         points = [shapes_at(profile, point) for point in ShapeRange._fields]
         traces = {str(shapes): self.tracer.at(shapes) for shapes in points}
-        self._traces = [traces[str(shapes)] for shapes in points]
-        self.opt = self._traces[1]
+        self.traces = [traces[str(shapes)] for shapes in points]
+        """At min, opt and max."""
+        self.opt = self.traces[1]
 
     def close(self, nodes: Iterable[int], without: Collection[int] = ()) -> frozenset[int]:
         """Add the nodes that compute what no input or constant can stand for.
@@ -86,11 +87,11 @@ class Cutter:
         return self._best(name).typed and (must or len(self._values(name)) <= 1)
 
     def _values(self, name: str) -> set[bytes]:
-        return {data for trace in self._traces if (data := trace[name].data) is not None}
+        return {data for trace in self.traces if (data := trace[name].data) is not None}
 
     def _best(self, name: str) -> Fact:
         """At opt, unless that fails upstream."""
-        facts = [self._traces[point][name] for point in (1, 2, 0)]
+        facts = [self.traces[point][name] for point in (1, 2, 0)]
         return max(facts, key=lambda f: (f.data is not None, f.dims is not None, f.typed))
 
     def as_shape(self, name: str) -> list[Sizes] | None:
@@ -103,7 +104,7 @@ class Cutter:
             or self.net.nodes[self.net.producer[name]].op_type == "Shape"
         ):
             return None
-        points = [trace[name].values for trace in (*self._traces, self._elsewhere)]
+        points = [trace[name].values for trace in (*self.traces, self._elsewhere)]
         points = [values if len(values) == best.size else best.values for values in points]
         fits = all(len(p) <= _MAX_RANK and min(p) > 0 and math.prod(p) < 1 << 30 for p in points)
         return [tuple(values) for values in points] if fits else None
@@ -117,7 +118,7 @@ class Cutter:
         elif best.data is not None:
             graph.initializer.append(best.tensor(name))
         elif best.typed:
-            points = (*self._traces, self._elsewhere)
+            points = (*self.traces, self._elsewhere)
             inputs.add(name, best.dtype, [_sizes(trace[name], best) for trace in points])
         else:
             inputs.add(name, best.dtype or TensorProto.FLOAT, [(1,) * 4] * 4)

@@ -4,14 +4,14 @@ from pathlib import Path
 
 from trt_triage.match import Analysis, Finding
 from trt_triage.model.checking import as_note
-from trt_triage.model.checking.describing import add_model
+from trt_triage.model.checking.describing import add_model, name_the_model
 from trt_triage.model.cutting import Cutter
 from trt_triage.model.flatten import without_functions
 from trt_triage.model.locate import locate
 from trt_triage.model.net import Net
 from trt_triage.model.profiles import likely_profile
 from trt_triage.model.source import read_source
-from trt_triage.report import Diagnosis, Note, Report
+from trt_triage.report import Diagnosis, Fix, Note, Report
 from trt_triage.shapes import Profile
 
 
@@ -23,11 +23,16 @@ def add_model_to_report(
     shapes_known = bool(profile or analysis.environment.command)
     net = Net(without_functions(read_source(path).proto))
     cutter = Cutter(net, profile if shapes_known else likely_profile(net))
+    # A run that got as far as a node had the inputs that its flags name.
+    strangers = [name for name in profile if name not in net.inputs]
+    other_file = bool(strangers) and any(finding.node for finding in analysis.findings)
+    trust_shapes = shapes_known and not other_file
     found = (
-        [d for d in checked.diagnoses if shapes_known or _kind(d) != "shapes"] if checked else []
+        [d for d in checked.diagnoses if trust_shapes or _kind(d) != "shapes"] if checked else []
     )
     for index, finding in enumerate(analysis.findings):
         diagnosis = report.diagnoses[index]
+        diagnosis.missing = [ask for ask in diagnosis.missing if "model" not in ask]
         twin = next((d for d in found if _is_twin(d, diagnosis, analysis)), None)
         if twin:
             report.diagnoses[index] = _merged(diagnosis, twin)
@@ -40,7 +45,10 @@ def add_model_to_report(
         elif checked and checked.headline:
             _add_to_verdict(diagnosis, checked.headline)
     _add_the_rest(report, found, analysis)
-    if not shapes_known and cutter.profile:
+    name_the_model(report, path, profile)
+    if other_file:
+        report.notes.append(_mismatch(f"The model has no input {strangers[0]}"))
+    elif not shapes_known and cutter.profile:
         detail = "Pass the build's --minShapes, --optShapes and --maxShapes: failures hang on them."
         title = "The model is dynamic, and the log does not give its shapes"
         report.notes.append(Note(title=title, detail=detail, harmless=False))
@@ -79,16 +87,22 @@ def _is_twin(built: Diagnosis, logged: Diagnosis, analysis: Analysis) -> bool:
     return built.pattern == logged.pattern and same_op
 
 
+def _own_fixes(built: Diagnosis) -> list[Fix]:
+    """Those that were made from the model, and not taken from a pattern."""
+    return [fix for fix in built.fixes if fix.applies and not fix.sources]
+
+
 def _merged(logged: Diagnosis, built: Diagnosis) -> Diagnosis:
     """The model's account of the failure, with the log's evidence and version."""
     stock = logged.confirmation
     kept = {name: getattr(stock, name) for name in ("reproducer", "control", "output", "recorded")}
-    own_fixes = any(fix.applies and not fix.sources for fix in built.fixes)
     return built.model_copy(
         update={
             "evidence": logged.evidence,
             "follow_on": logged.follow_on,
-            "fixes": built.fixes if own_fixes or _kind(built) == "rtx-only" else logged.fixes,
+            "fixes": built.fixes
+            if _own_fixes(built) or _kind(built) == "rtx-only"
+            else logged.fixes,
             "confirmation": built.confirmation.model_copy(update=kept),
         }
     )
@@ -98,10 +112,11 @@ def _locate(diagnosis: Diagnosis, finding: Finding, cutter: Cutter, report: Repo
     if site := locate(cutter.net, finding):
         add_model(diagnosis, cutter, site, " ".join(e.text for e in finding.evidence))
     elif finding.report and finding.report.name:
-        title = f"The model has no node {finding.report.name}"
-        report.notes.append(
-            Note(title=title, detail="Is it the file that the log is about?", harmless=False)
-        )
+        report.notes.append(_mismatch(f"The model has no node {finding.report.name}"))
+
+
+def _mismatch(title: str) -> Note:
+    return Note(title=title, detail="Is it the file that the log is about?", harmless=False)
 
 
 def _absorb(diagnosis: Diagnosis, built: Diagnosis) -> None:
@@ -111,10 +126,13 @@ def _absorb(diagnosis: Diagnosis, built: Diagnosis) -> None:
     own.nodes, own.count = theirs.nodes, theirs.count
     if theirs.kind == "shapes":
         own.kind, own.trtexec_args = theirs.kind, theirs.trtexec_args
-        diagnosis.cause, diagnosis.fixes = built.cause, built.fixes[:1] + diagnosis.fixes
+        diagnosis.cause, diagnosis.fixes = built.cause, _own_fixes(built) + diagnosis.fixes
     if theirs.kind not in ("predicted", "rtx-only"):
-        engine = f"{built.confirmation.engine} {built.confirmation.version}"
-        _add_to_verdict(diagnosis, f"Your model fails at that node on {engine}, in other words.")
+        product = "TensorRT-RTX" if built.confirmation.engine == "tensorrt-rtx" else "TensorRT"
+        engine = f"{product} {built.confirmation.version}"
+        _add_to_verdict(
+            diagnosis, f"Your model fails at that node on {engine}, with another message."
+        )
 
 
 def _add_to_verdict(diagnosis: Diagnosis, sentence: str) -> None:

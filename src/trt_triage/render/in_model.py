@@ -87,7 +87,7 @@ def reduction_contents(result: Reduction) -> str:
     kept = phrases.plural(result.kept_constants, "small constant")
     return (
         "It holds none of your weights, doc strings or metadata; names of nodes and tensors stay"
-        + f", as do {kept} that the failure needs" * bool(result.kept_constants)
+        + f", with {kept} that the failure needs" * bool(result.kept_constants)
         + "."
         + " Time ran out, so a smaller model may exist." * (not result.minimal)
     )
@@ -99,9 +99,10 @@ def reduction_command(result: Reduction) -> str:
 
 def reduction_text(result: Reduction, terminal: Terminal) -> str:
     error = terminal.paragraph("Error", phrases.core_message(result.error)) if result.error else ""
+    notes = "".join(terminal.paragraph("Note", note) for note in result.notes)
     if result.output is None:
         head = terminal.paint("Nothing was written.", "bold", "yellow")
-        return f"{head}\n\n{terminal.paragraph('Why', result.detail)}{error}"
+        return f"{head}\n\n{terminal.paragraph('Why', result.detail)}{error}{notes}"
     head = terminal.paint(f"Wrote {result.output}: {reduction_summary(result)}", "bold", "green")
     verdict = f"It fails the same way on {result.engine}, in a fresh process:"
     return "".join(
@@ -115,5 +116,6 @@ def reduction_text(result: Reduction, terminal: Terminal) -> str:
                 f"{', '.join(dict.fromkeys(result.operators))}. {reduction_contents(result)}",
             ),
             in_model_text(result.in_model, terminal),
+            notes,
         )
     )

@@ -13,7 +13,6 @@ from trt_triage.shapes import shapes_spec
 
 NODES_SHOWN = 3
 ERROR_WIDTH = 200
-UNKNOWN = "an error of no known pattern"
 
 
 class Part(NamedTuple):
@@ -58,7 +57,7 @@ def headline(result: Repair) -> str:
         count = phrases.plural(len(result.rewrites), "rewrite")
         return f"Wrote {result.output}" + f": {count} ({grades})" * bool(grades)
     return {
-        "shapes": "The model is fine, and builds with other shapes. No new file is needed.",
+        "shapes": "The model builds with other shapes than you gave. No file was written.",
         "unneeded": "The model builds as it is. No new file is needed.",
         "needs-consent": "Not fixed: no rewrite that keeps the model's meaning makes it build.",
         "unchecked": "Not fixed: a rewritten model builds, but could not be shown to be the same.",
@@ -87,7 +86,8 @@ def parts(result: Repair) -> Iterator[Part]:
 def step_lines(step: Step) -> Iterator[str]:
     error = phrases.core_message(step.error)
     error = error[:ERROR_WIDTH] + "..." * (len(error) > ERROR_WIDTH)
-    yield f"{'Predicted' if step.predicted else f'Clears {step.pattern or UNKNOWN}'}: {error}"
+    clears = f"Clears {step.pattern}" if step.pattern else "Clears"
+    yield f"{'Predicted' if step.predicted else clears}: {error}"
     more = len(step.nodes) - NODES_SHOWN
     yield f"At {', '.join(step.nodes[:NODES_SHOWN])}" + f" and {more} more" * (more > 0) + "."
     if step.caveat:

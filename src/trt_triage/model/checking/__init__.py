@@ -16,6 +16,7 @@ from trt_triage.model.checking.describing import (
     is_release,
     merge_by_culprit,
     merge_quantization,
+    name_the_model,
 )
 from trt_triage.model.checking.prediction import Predictor
 from trt_triage.model.cutting import Cutter
@@ -58,6 +59,7 @@ class _Check:
         self._first = Attempt(session.first_run.result(), session.catalog)
         self._engine = session.engine.info
         self._corrected = False
+        self._mistaken = any(Axes(self._given.net, session.profile).mistakes())
         self._report = Report(
             source=str(session.path), outcome="failed", environment=self._environment()
         )
@@ -89,14 +91,16 @@ class _Check:
             self._predict(self._version)
         report.diagnoses = merge_by_culprit(merge_quantization(report.diagnoses))
         self._add_warnings()
+        for reason in self._session.engine.skipped:
+            self._note(f"Built on {self._engine} instead", reason)
+        name_the_model(report, self._session.path, self._session.profile)
         if not report.diagnoses:
             report.outcome = "succeeded" if first.conclusive else "inconclusive"
         return report
 
     def _correction(self) -> Correction | None:
         given, session = self._given, self._session
-        mistaken = any(Axes(given.net, given.profile).mistakes())
-        if not (mistaken or blames_shapes(self._first) or first_conflict(given)):
+        if not (self._mistaken or blames_shapes(self._first) or first_conflict(given)):
             return None
         session.progress("searching for shapes that work")
         correction = correct_profile(self._source, given.profile, session.engine, session.catalog)
@@ -116,8 +120,9 @@ class _Check:
             logged = describe_attempt(first, self._report.environment, self._engine)
             shapes.pattern, shapes.evidence = logged.pattern, logged.evidence
             shapes.confirmation = logged.confirmation
-            if not all(limit.is_bound for limit in correction.limits):  # The code may be at fault.
-                shapes.fixes += [fix for fix in logged.fixes if fix.after]
+            code_at_fault = not all(limit.is_bound for limit in correction.limits)
+            if code_at_fault and not any(fix.after for fix in shapes.fixes):
+                shapes.fixes += [fix for fix in logged.fixes if fix.after or fix.code]
             self._report.diagnoses.append(shapes)
         if correction.attempt.failure:
             self._survey(Cutter(self._given.net, correction.profile), correction.attempt)
@@ -127,7 +132,7 @@ class _Check:
     def _doubt_success(self) -> None:
         """TensorRT accepts some shapes at which the model cannot run."""
         correction = self._correction()
-        if correction and (correction.refused or not self._given.profile):
+        if correction and (correction.refused or self._mistaken or not self._given.profile):
             note = as_note(describe_bad_shapes(self._given, correction, self._engine, None))
             note.detail += " TensorRT builds it all the same."
             self._report.notes.append(note)
@@ -172,12 +177,14 @@ class _Check:
             )
 
     def _add_warnings(self) -> None:
-        """Those of the build, less what a corrected profile has dealt with."""
+        """Those of the build, less what a diagnosis or a corrected profile has dealt with."""
         report = self._report
         analysis = replace(self._first.analysis, environment=report.environment)
+        diagnosed = {diagnosis.pattern for diagnosis in report.diagnoses} - {None}
         report.notes += [
             note
             for note in notes_for(analysis)
+            if note.pattern not in diagnosed
             if not (self._corrected and any("shape" in e.text.lower() for e in note.evidence))
         ]
 

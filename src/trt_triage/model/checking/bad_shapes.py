@@ -4,8 +4,9 @@ import shlex
 from collections.abc import Iterator
 
 from trt_triage.confirm.engines import EngineInfo
-from trt_triage.model.checking.culprits import named
+from trt_triage.model.checking.frozen import Frozen, frozen_size
 from trt_triage.model.context import context_of
+from trt_triage.model.culprits import named
 from trt_triage.model.cutting import Cutter
 from trt_triage.model.graphs import label
 from trt_triage.model.locate import Site
@@ -34,6 +35,7 @@ def describe_bad_shapes(
     mistakes = list(axes.mistakes())
     point, conflict = first_conflict(cutter) or ("", None)
     site = Site(conflict.at, conflict.node) if conflict else blamed
+    frozen = None if mistakes or not conflict else _frozen(cutter, correction, point, conflict)
     sentences = [_verdict(correction), *mistakes]
     if mistakes:
         title, site = "The shape flags do not fit the model's inputs", None
@@ -45,16 +47,19 @@ def describe_bad_shapes(
             "--optShapes and --maxShapes."
         )
     else:
-        title = f"The profile is out of the model's range: {'; '.join(_rules(correction.limits))}"
+        lead = "A constant fixes a size" if frozen else "The profile is out of the model's range"
+        title = f"{lead}: {'; '.join(_rules(correction.limits))}"
         sentences += (f"{rule[0].upper()}{rule[1:]}." for rule in _rules(correction.limits))
     if conflict and not mistakes:
         where = Site(conflict.at, conflict.node)
         at = _given(cutter, point) if cutter.profile else "At that size"
         sentences.append(f"{at}, {named(where)} {conflict.problem}.")
-        sentences += _table_behind(cutter, conflict, correction.limits)
+        sentences += [frozen.text] if frozen else _table_behind(cutter, conflict, correction.limits)
         if blamed and blamed.node is not conflict.node:
             sentences.append(f"{named(blamed)}, which TensorRT names, is innocent.")
-    in_model = context_of(cutter, site) if site else InModel(count=0)
+    view = frozen.view if frozen and frozen.view != site else None
+    in_model = context_of(cutter, site, view) if site else InModel(count=0)
+    edits = [frozen.fix] if frozen and frozen.fix else []
     in_model.kind, in_model.trtexec_args = "shapes", profile_flags(correction.profile)
     return Diagnosis(
         pattern=None,
@@ -62,9 +67,19 @@ def describe_bad_shapes(
         cause=" ".join(sentences),
         node=site and label(site.node),
         op=site and site.node.op_type,
-        fixes=[corrected_flags(correction, engine, guessed=bool(axes.missing))],
+        fixes=[*edits, corrected_flags(correction, engine, guessed=bool(axes.missing))],
         in_model=in_model,
     )
+
+
+def _frozen(
+    cutter: Cutter, correction: Correction, point: str, conflict: Conflict
+) -> Frozen | None:
+    if not any(limit.is_narrow for limit in correction.limits):
+        return None
+    bad = cutter.tracer.at(shapes_at(cutter.profile, point))
+    good = [cutter.tracer.at(shapes_at(correction.profile, at)) for at in (point, "min", "max")]
+    return frozen_size(cutter.net, conflict, bad, good)
 
 
 def _verdict(correction: Correction) -> str:

@@ -1,8 +1,10 @@
 """Blockers as diagnoses: the catalogue's account of the error, led by what the model shows."""
 
+import shlex
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import replace
+from pathlib import Path
 
 from trt_triage.advise import describe
 from trt_triage.catalog.kb import KnowledgeBase
@@ -10,14 +12,16 @@ from trt_triage.catalog.kb.tables import Operator
 from trt_triage.confirm.engines import EngineInfo
 from trt_triage.model.attempts import Attempt
 from trt_triage.model.checking.blockers import Blocker
-from trt_triage.model.checking.culprits import explain, named
 from trt_triage.model.context import context_of
+from trt_triage.model.culprits import explain, named
 from trt_triage.model.cutting import Cutter
 from trt_triage.model.flatten import recursive_function
 from trt_triage.model.graphs import label
 from trt_triage.model.locate import Site
-from trt_triage.report import Confirmation, Diagnosis, Environment, Fix, InModel
+from trt_triage.report import Confirmation, Diagnosis, Environment, Fix, InModel, Report
+from trt_triage.shapes import Profile, profile_flags
 
+_STOCK_REPAIR = "trt-triage fix model.onnx -o fixed.onnx"
 _RUNTIME_QUANTIZATION = ("DynamicQuantize", "QLinear", "MatMulInteger", "ConvInteger", "QGemm")
 
 
@@ -67,7 +71,7 @@ def describe_blocker(
     operator = kb.operator(site.node.op_type)
     if engine.rtx and operator and operator.fails_on_rtx_alone:
         _only_rtx_fails(diagnosis, in_model, operator)
-    elif in_model.count > 1:
+    elif in_model.count > 1 and not in_model.culprit:  # A culprit's nodes are counted together.
         diagnosis.cause += f" {in_model.count} {site.node.op_type} nodes fail this way."
     return diagnosis
 
@@ -77,10 +81,10 @@ def add_model(diagnosis: Diagnosis, cutter: Cutter, site: Site, message: str) ->
     explanation = explain(cutter, site, message)
     in_model = context_of(cutter, site, explanation and explanation.culprit)
     diagnosis.node, diagnosis.op, diagnosis.in_model = label(site.node), site.node.op_type, in_model
-    diagnosis.missing = [ask for ask in diagnosis.missing if "model" not in ask]
     if explanation:
         in_model.kind, in_model.culprit = "model", in_model.culprit or explanation.culprit_input
         diagnosis.guesses = []
+        diagnosis.fixes = [explanation.fix] if explanation.fix else diagnosis.fixes
         whole_story = explanation.title or diagnosis.pattern is None
         diagnosis.title = explanation.title or diagnosis.title
         diagnosis.cause = explanation.text + ("" if whole_story else f" {diagnosis.cause}")
@@ -108,6 +112,14 @@ def _only_rtx_fails(diagnosis: Diagnosis, in_model: InModel, operator: Operator)
         command="trt-triage check MODEL --python PYTHON_WITH_TENSORRT  # or --trtexec PATH",
     )
     diagnosis.fixes = [mainline, *(fix for fix in diagnosis.fixes if fix.after)]
+
+
+def name_the_model(report: Report, path: Path, profile: Profile) -> None:
+    """Make the patterns' own `fix` command one that can be pasted."""
+    words = ["trt-triage", "fix", str(path), "-o", "fixed.onnx", *profile_flags(profile)]
+    for fix in (fix for diagnosis in report.diagnoses for fix in diagnosis.fixes):
+        if fix.command == _STOCK_REPAIR:
+            fix.command, fix.detail = shlex.join(words), ""
 
 
 def merge_by_culprit(diagnoses: Sequence[Diagnosis]) -> list[Diagnosis]:

@@ -6,6 +6,7 @@ from collections.abc import Callable, Iterator
 from trt_triage.confirm.engines import Run
 from trt_triage.model.attempts import Attempt
 from trt_triage.model.context import is_squeeze
+from trt_triage.model.culprits import WANTS_CONSTANT
 from trt_triage.model.cutting import Cutter
 from trt_triage.model.flatten import can_hoist, hoisted
 from trt_triage.model.graphs import walk
@@ -14,8 +15,6 @@ from trt_triage.model.net import Net, reach
 from trt_triage.model.rig import Rig
 from trt_triage.model.tracing.trace import signature
 from trt_triage.model.weights import weight_bytes
-
-WANTS_CONSTANT = re.compile(r"initializer|is_weights|must be (?:a )?(?:build.time )?const", re.I)
 
 _RADII = (0, 1, 2, 4, 8)
 _REAL_WEIGHT_BYTES = 1 << 28

@@ -29,7 +29,7 @@ class Facts:
     """
 
     def __init__(self, source: Source, points: Sequence[Mapping[str, Shape]]) -> None:
-        self._source = source
+        self.source = source
         self._points = points
         self.opset = next((o.version for o in source.proto.opset_import if not o.domain), 0)
         self._watched: dict[ir.Graph, dict[str, list[Array]]] = {}
@@ -76,10 +76,10 @@ class Facts:
 
     @cached_property
     def _model(self) -> ir.Model:
-        proto = self._source.proto
+        proto = self.source.proto
         with suppress(onnx.shape_inference.InferenceError, onnx.checker.ValidationError):
             proto = onnx.shape_inference.infer_shapes(proto, data_prop=True)
-        return load_model(replace(self._source, proto=proto))
+        return load_model(replace(self.source, proto=proto))
 
     @cached_property
     def _values(self) -> dict[str | None, ir.Value]:
@@ -99,7 +99,7 @@ class Facts:
     def _watch(self, graph: ir.Graph) -> dict[str, list[Array]]:
         seen = defaultdict(list)
         with suppress(ReferenceFailure):
-            reference = Reference(snapshot(self._probe(graph), self._source))
+            reference = Reference(snapshot(self._probe(graph), self.source))
             for point in self._points:
                 with suppress(ReferenceFailure):  # A branch may not be meant for these shapes.
                     for name, array in reference.run_at(point).items():

@@ -19,6 +19,16 @@ class Limit(NamedTuple):
         """Not a stride, nor a size that the export fixed."""
         return self.rule.startswith("must be at ")
 
+    @property
+    def is_fixed(self) -> bool:
+        """The model takes this size alone."""
+        return self.rule == f"must be {self.size}"
+
+    @property
+    def is_narrow(self) -> bool:
+        """It takes one size, or those that a stride rounds to the same."""
+        return self.is_fixed or self.rule.startswith("must be from ")
+
 
 def limits(axes: Axes, points: list[Point], judge: Judge | None) -> Iterator[Limit]:
     """One for each size that changed. Without a judge, no more is claimed than that it did."""

@@ -38,7 +38,8 @@ def nearest_points(axes: Sequence[Axis], wanted: list[Point], judge: Judge) -> l
     )
     best = _approach(anchor, opt, judge)
     # A model that takes 224 to 239 was made for 224, and one that takes 2999 or 3000 for 3000.
-    slack = 0.1 if given is None else 0.01
+    outward = tuple(a + (a > b) - (a < b) for a, b in zip(anchor, best, strict=True))
+    slack = 0.1 if given is None or judge(outward) else 0.01
     moves = zip(anchor, best, opt, strict=True)
     rounder = tuple(a if b != asked and abs(a - b) <= slack * a else b for a, b, asked in moves)
     best = rounder if judge(rounder) is None else best

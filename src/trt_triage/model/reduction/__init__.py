@@ -7,6 +7,7 @@ from trt_triage.confirm.engines import Engine
 from trt_triage.model import weights
 from trt_triage.model.attempts import Attempt, OutOfTime, build
 from trt_triage.model.context import context_of
+from trt_triage.model.culprits import explain
 from trt_triage.model.cutting import Cutter, Piece
 from trt_triage.model.flatten import can_hoist, hoisted, without_functions
 from trt_triage.model.graphs import walk
@@ -42,6 +43,7 @@ def reduce_model(
         original_nodes=len(list(walk(whole.net.model.graph.node))),
         error=target.message or None,
         pattern=target.failure.id if target.failure else None,
+        notes=session.engine.skipped,
     )
     if not target.conclusive:
         result.detail = f"The build gave no verdict: {target.run.detail}."
@@ -87,8 +89,9 @@ class _Reducer:
         result.trtexec_args = profile_flags(self._piece.profile)
         result.has_weights = self._rig.keep_weights
         result.kept_constants = len(personal_constants(model))
-        if site := self._site(whole.net, self._piece):
-            result.in_model = context_of(whole, site)
+        if site := self._site(whole.net, self._piece, attempt):
+            explanation = explain(whole, site, attempt.message)
+            result.in_model = context_of(whole, site, explanation and explanation.culprit)
 
     def _isolate(self, cutter: Cutter) -> None:
         isolator = Isolator(self._rig, cutter, self._target)
@@ -136,9 +139,9 @@ class _Reducer:
         path.write_bytes(data)
         return build(fresh, path, piece.profile, session.catalog)
 
-    def _site(self, net: Net, piece: Piece) -> Site | None:
-        """The failing node in the user's model: the one that the log names, or else the last."""
-        if self._target.failure and (site := locate(net, self._target.failure)):
+    def _site(self, net: Net, piece: Piece, attempt: Attempt) -> Site | None:
+        """In the user's model, the node that the reproducer's error names, or else its last."""
+        if attempt.failure and (site := locate(net, attempt.failure)):
             return site
         at = net.producer.get(piece.model.graph.node[-1].output[0])
         return None if at is None else Site(at, net.nodes[at])

@@ -151,6 +151,9 @@ def _compare(search: Search, source: Source, result: Repair) -> RepairOutcome:
 
 def _notes(search: Search) -> Iterator[str]:
     draft, bench = search.draft, search.bench
+    yield from bench.session.engine.skipped
+    if search.batch:
+        yield f"The original was run in batches of {search.batch.size}, the only size it takes."
     if search.mended:
         yield (
             "The original breaks ONNX's type rules, so no runtime loads it. Outputs are compared"

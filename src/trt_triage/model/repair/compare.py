@@ -5,6 +5,7 @@ import zlib
 from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -16,6 +17,7 @@ from onnx.reference import ReferenceEvaluator
 from trt_triage.model.editing.nodes import RANDOM
 from trt_triage.model.graphs import element_count, runtime_inputs, tensors, walk
 from trt_triage.model.reference import Arrays, Reference, ReferenceFailure, sample_inputs
+from trt_triage.model.repair.frozen_batch import Batch
 from trt_triage.model.repair.points import Point, between, bounds
 from trt_triage.model.source import Source, inline
 from trt_triage.report import Comparison
@@ -39,12 +41,13 @@ class Baseline:
     Raises ReferenceFailure if the original cannot be run at the profile's own three points.
     """
 
-    def __init__(self, source: Source, profile: Profile) -> None:
+    def __init__(self, source: Source, profile: Profile, batch: Batch | None = None) -> None:
+        """`batch` is the only one that the original takes, if so."""
         self._graph = source.proto.graph
         typed = [tensor.data_type for tensor in tensors(source.proto)]
         typed += [value.type.tensor_type.elem_type for value in self._graph.output]
         self._tolerance = HALF_TOLERANCE if set(typed) & set(_HALVES) else TOLERANCE
-        self.runtime, run = _runner(source)
+        self.runtime, run = _runner(source, batch)
         self._samples = {
             label: self._sample(run, point, seed)
             for seed, (label, point) in enumerate(bounds(profile).items())
@@ -54,7 +57,7 @@ class Baseline:
                 self._samples["odd"] = self._sample(run, point, len(self._samples))
                 break
         if _random_nodes(source.proto):  # Each run moves its generators on, even one that fails.
-            _, run = _runner(source)
+            _, run = _runner(source, batch)
             self._samples = {k: (inputs, run(inputs)) for k, (inputs, _) in self._samples.items()}
 
     def _sample(self, run: _Runner, point: Point, seed: int) -> tuple[Arrays, Arrays]:
@@ -137,7 +140,10 @@ def _differences(old: NDArray[Any], new: NDArray[Any], tolerance: float) -> tupl
     return int(finite.sum()), difference, bool(close)
 
 
-def _runner(source: Source) -> tuple[str, _Runner]:
+def _runner(source: Source, batch: Batch | None = None) -> tuple[str, _Runner]:
+    if batch:
+        runtime, run = _runner(source)
+        return runtime, partial(batch.run, run)
     source = replace(source, proto=_seeded(source.proto))
     try:
         return "ONNX Runtime", Reference(source).run

@@ -6,10 +6,12 @@ from dataclasses import dataclass, field, replace
 
 from trt_triage.model.context import origin_of
 from trt_triage.model.editing.facts import Facts
-from trt_triage.model.editing.rewrite import Edited, Grade, Target, apply
+from trt_triage.model.editing.rewrite import Edited, Grade, Rewrite, Target, apply
+from trt_triage.model.editing.snapshots import normalized
 from trt_triage.model.graphs import walk
 from trt_triage.model.profiles import Correction, blames_shapes, correct_profile
 from trt_triage.model.reference import Reference, ReferenceFailure
+from trt_triage.model.repair import frozen_batch
 from trt_triage.model.repair.compare import Baseline
 from trt_triage.model.repair.obstacles import Idea, Obstacle, ideas
 from trt_triage.model.repair.points import affordable, describe_profile, spread
@@ -33,6 +35,8 @@ class Search:
     corrections: list[Correction] = field(default_factory=list)
     mended: bool = False
     """The original is not valid ONNX, so the first step's result stands in for it."""
+    batch: frozen_batch.Batch | None = None
+    """The only batch that the original takes, once the draft has been freed of it."""
 
     def __post_init__(self) -> None:
         self.progress = self.bench.session.progress
@@ -71,11 +75,35 @@ class Search:
         correction = correct_profile(source, self.draft.profile, session.engine, session.catalog)
         if correction is None:
             return False
+        if self._free_batch(correction):
+            return True
         self.corrections.append(correction)
         self._move_to(self.bench.judge(source, correction.profile, correction.attempt))
         self._shapes_searched = True
         self._baselines.clear()
         return True
+
+    def _free_batch(self, correction: Correction) -> bool:
+        """The user asked for a range of batches, so a rewrite beats narrowing it to one."""
+        batch = frozen_batch.frozen_batch(correction)
+        if batch is None or not correction.ran:
+            return False
+        source, profile = normalized(self.draft.source), self.draft.profile
+        facts = Facts(source, spread(affordable(source, correction.profile)))
+        obstacle = Obstacle(f"The model takes only a batch of {batch.size}", Target())
+        idea = Idea(frozen_batch.NAME, frozen_batch.REWRITE, obstacle)
+        edited = self._apply(idea.name, idea.rewrite, facts, Target())
+        if edited is None:
+            return False
+        self.batch, self._baselines = batch, []
+        draft = self.bench.build(edited.source, profile)
+        comparable = isinstance(self.baseline(self._standard, draft), Baseline)
+        if comparable and draft.reach >= self.draft.reach and self._keeps_outputs(idea, draft):
+            self._accept(replace(idea, obstacle=self._cleared(draft) or obstacle), edited, draft)
+            return True
+        self.batch, self._baselines = None, []
+        self.bench.discard(draft)
+        return False
 
     def correct_impossible_shapes(self) -> bool:
         """Where ONNX Runtime can run the profile, a rewrite that keeps it beats narrowing it."""
@@ -99,13 +127,15 @@ class Search:
         self.draft = replace(self.draft, obstacles=[replace(first, culprit=culprit), *others])
         return True
 
-    def baseline(self, source: Source) -> Baseline | ReferenceFailure:
+    def baseline(self, source: Source, draft: Draft | None = None) -> Baseline | ReferenceFailure:
+        """At the shapes that the draft, by default the current one, has the memory for."""
+        draft = draft or self.draft
         for known, baseline in self._baselines:
             if known is source:
                 return baseline
         self.progress("running the original model")
         try:
-            baseline = Baseline(source, affordable(self.draft.source, self.draft.profile))
+            baseline = Baseline(source, affordable(draft.source, draft.profile), self.batch)
         except ReferenceFailure as failure:
             baseline = failure
         self._baselines.append((source, baseline))
@@ -115,7 +145,7 @@ class Search:
         """Nothing can be compared until ONNX Runtime accepts the model, so this comes first."""
         facts = Facts(self.draft.source, [])
         for name, rewrite in self.bench.rewrites.items():
-            edited = rewrite.mends_onnx and self._apply(name, facts, Target())
+            edited = rewrite.mends_onnx and self._apply(name, rewrite, facts, Target())
             if edited and not _loads(self.original) and _loads(edited.source):
                 draft = self.bench.build(edited.source, self.draft.profile)
                 invalid = Obstacle("ONNX Runtime refuses to load the model", Target())
@@ -146,14 +176,14 @@ class Search:
                 key = (idea.name, idea.obstacle.aim.within(idea.rewrite.scope))
                 if key not in self._tried and not self.out_of_time:
                     self._tried.add(key)
-                    edited = self._apply(idea.name, facts, key[1])
+                    edited = self._apply(idea.name, idea.rewrite, facts, key[1])
                     fitting += [(idea, edited)] if edited else []
             yield from sorted(fitting, key=lambda pair: len(pair[1].source.proto.graph.node))
 
-    def _apply(self, name: str, facts: Facts, target: Target) -> Edited | None:
+    def _apply(self, name: str, rewrite: Rewrite, facts: Facts, target: Target) -> Edited | None:
         self.progress(f"trying {name}")
         try:
-            return apply(self.bench.rewrites[name], self.draft.source, facts, target)
+            return apply(rewrite, facts.source, facts, target)
         except Exception as error:  # A failing model is often malformed, in any way at all.
             self._reject(name, f"it could not be applied ({repr(error)[:200]})")
             return None

@@ -9,6 +9,7 @@ from onnx import GraphProto, NodeProto, checker, defs, helper, shape_inference
 
 from trt_triage.model.graphs import attribute
 from trt_triage.model.tracing.facts import VALUE_LIMIT, Fact
+from trt_triage.shapes import format_shape
 
 _WINDOWED = ("Conv", "ConvInteger", "MaxPool", "AveragePool", "LpPool")
 _RANDOM = ("Random", "Bernoulli", "Multinomial", "Dropout")
@@ -30,8 +31,7 @@ def apply(node: NodeProto, inputs: Sequence[Fact], opset: int) -> Result:
         # ONNX raises this too for a malformed node, which no shapes would cure.
         if (general := _general(node, inputs, opset)) is None:
             return Result((Fact(),) * len(node.output))
-        shapes = " and ".join(fact.shape_text for fact in inputs if fact.typed)
-        return Result(general, f"cannot take {shapes} ({str(error).rpartition('] ')[2].strip()})")
+        return Result(general, _refusal(node, inputs, str(error).rpartition("] ")[2].strip()))
     except (defs.SchemaError, checker.ValidationError, ValueError, IndexError, TypeError):
         return Result((Fact(),) * len(node.output))
     if problem and node.op_type in _WINDOWED:  # TensorRT carries on, with an empty tensor.
@@ -39,6 +39,20 @@ def apply(node: NodeProto, inputs: Sequence[Fact], opset: int) -> Result:
     if problem:
         return Result(tuple(fact.blurred() for fact in outputs), problem)
     return Result(_with_values(node, inputs, outputs, opset))
+
+
+def _refusal(node: NodeProto, inputs: Sequence[Fact], reason: str) -> str:
+    """In the operator's own terms where it has some: ONNX's `reason` speaks of its inference."""
+    shapes = " and ".join(fact.shape_text for fact in inputs if fact.typed)
+    if node.op_type == "Concat":
+        return f"cannot join {shapes} along axis {attribute(node, 'axis')}"
+    if node.op_type == "Expand" and inputs[1].values:
+        return f"cannot expand {inputs[0].shape_text} to {format_shape(tuple(inputs[1].values))}"
+    if node.op_type == "Gemm" and (problem := _gemm(node, inputs, Fact())):
+        return problem
+    if reason == "Incompatible dimensions":
+        return f"cannot broadcast {shapes}"
+    return f"cannot take {shapes} ({reason})"
 
 
 def _unified(node: NodeProto, inputs: Sequence[Fact], opset: int) -> list[Fact]:
@@ -172,7 +186,7 @@ def _window(node: NodeProto, inputs: Sequence[Fact], output: Fact) -> str:
 
 def _gemm(node: NodeProto, inputs: Sequence[Fact], output: Fact) -> str:
     left, right = inputs[0].dims, inputs[1].dims
-    if not left or not right:
+    if not left or not right or not len(left) == len(right) == 2:
         return ""
     given, wanted = left[1 - attribute(node, "transA", 0)], right[attribute(node, "transB", 0)]
     return "" if given == wanted else f"receives {given} features, but its weights are for {wanted}"

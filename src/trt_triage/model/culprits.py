@@ -6,12 +6,14 @@ from typing import NamedTuple
 
 from onnx import TensorProto
 
-from trt_triage.model.checking.remains import WANTS_CONSTANT
 from trt_triage.model.context import is_squeeze
 from trt_triage.model.cutting import Cutter
-from trt_triage.model.graphs import declared_dims, label
+from trt_triage.model.graphs import attribute, declared_dims, label
 from trt_triage.model.locate import Site
 from trt_triage.model.net import Net, reach
+from trt_triage.report import Fix
+
+WANTS_CONSTANT = re.compile(r"initializer|is_weights|must be (?:a )?(?:build.time )?const", re.I)
 
 _HAS_CHANNELS = ("Conv", "ConvTranspose", "BatchNormalization", "InstanceNormalization")
 _ABOUT_CHANNELS = re.compile(r"channel|weights has count|count of \d+ weights|dynamic", re.I)
@@ -34,6 +36,8 @@ class Explanation(NamedTuple):
     culprit: Site | None = None
     culprit_input: str | None = None
     title: str | None = None
+    fix: Fix | None = None
+    """In the model's own numbers, so it takes the place of the pattern's."""
 
 
 Rule = Callable[[Cutter, Site, str], Explanation | None]
@@ -108,6 +112,29 @@ def _conditional_squeeze(cutter: Cutter, site: Site, message: str) -> Explanatio
     )
 
 
+def _bare_squeeze(cutter: Cutter, site: Site, message: str) -> Explanation | None:
+    node = site.node
+    if node.op_type != "Squeeze" or any(node.input[1:]) or attribute(node, "axes"):
+        return None
+    facts = [trace[node.input[0]] for trace in cutter.traces]
+    shapes = {fact.dims for fact in facts if fact.dims}
+    if len(shapes) < 2 or not re.search("squeez", message, re.I):
+        return None
+    ones = [axis for axis, sizes in enumerate(zip(*shapes, strict=False)) if set(sizes) == {1}]
+    return Explanation(
+        f"{named(site)} is a squeeze() with no argument, which drops whichever axes are 1. Its "
+        f"input goes from {facts[0].shape_text} to {facts[-1].shape_text}, and TensorRT needs one "
+        "rank for the whole profile.",
+        title="squeeze() names no axes, and its input has dynamic dimensions",
+        fix=Fix(
+            summary="Drop only the axes that are always 1, and export again",
+            applies=True,
+            before="x = x.squeeze()",
+            after="x = x" + "".join(f".select({axis}, 0)" for axis in reversed(ones)),
+        ),
+    )
+
+
 def _restricted_type(cutter: Cutter, site: Site, message: str) -> Explanation | None:
     net, trace = cutter.net, cutter.opt
     name = next((n for n in site.node.input[:2] if trace[n].dtype in _RESTRICTED_TYPES), None)
@@ -177,6 +204,7 @@ def _data_dependent_size(cutter: Cutter, site: Site, message: str) -> Explanatio
 
 _RULES: tuple[Rule, ...] = (
     _conditional_squeeze,
+    _bare_squeeze,
     _shape_conflict,
     _wildcard_channels,
     _restricted_type,

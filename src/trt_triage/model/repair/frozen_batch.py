@@ -1,0 +1,79 @@
+"""A model whose views hold the batch size that it was exported with.
+
+It cannot run the profile, so no ordinary comparison is possible: the original is run on one
+batch of its own size at a time instead. That is why this rewrite is not in `rewrites/`.
+"""
+
+import math
+from collections.abc import Callable
+from typing import NamedTuple
+
+import numpy as np
+import onnx_ir as ir
+
+from trt_triage.model.editing.editor import Editor
+from trt_triage.model.editing.nodes import behind, constant, known, made_by, operand, require
+from trt_triage.model.editing.rewrite import Grade, Rewrite
+from trt_triage.model.profiles import Correction
+from trt_triage.model.reference import Arrays, ReferenceFailure
+
+NAME = "free-batch"
+
+
+class Batch(NamedTuple):
+    inputs: list[str]
+    size: int
+
+    def run(self, run: Callable[[Arrays], Arrays], inputs: Arrays) -> Arrays:
+        """The outputs for any number of samples. The last batch is filled up with repeats."""
+        count = len(inputs[self.inputs[0]])
+        rows = np.arange(math.ceil(count / self.size) * self.size) % count
+        parts = [
+            run(inputs | {name: inputs[name][batch] for name in self.inputs})
+            for batch in rows.reshape(-1, self.size)
+        ]
+        try:
+            joined = {name: np.concatenate([part[name] for part in parts]) for name in parts[0]}
+        except ValueError as error:  # An output has no batch axis.
+            raise ReferenceFailure(error) from error
+        return {name: array[: len(array) * count // len(rows)] for name, array in joined.items()}
+
+
+def frozen_batch(correction: Correction) -> Batch | None:
+    """The one batch size that works, if nothing else was wrong with the profile."""
+    limits = correction.limits
+    if len(limits) != 1 or not limits[0].is_fixed:
+        return None
+    names, axes = zip(*limits[0].axis.places, strict=True)
+    return None if any(axes) else Batch(list(names), limits[0].size)
+
+
+def edit(node: ir.Node, editor: Editor) -> None:
+    """Keep the ratio of the target's first size to the input's, whatever the latter becomes."""
+    data, target = operand(node), operand(node, 1)
+    require(not editor.facts.follows_shapes(data) and editor.facts.rank(data))
+    joined = made_by(target, "Concat")
+    head = known(constant(behind(operand(joined), "Unsqueeze") if joined else target))
+    require(head.size and head.flat[0] > 0)
+    size, had = int(head.flat[0]), known(editor.facts.steady_dims(data)[0])
+    common = math.gcd(size, had)
+    first = editor.slice(editor.op("Shape", data), 0, 1)
+    if size != had:
+        first = editor.op("Div", editor.op("Mul", first, [size // common]), [had // common])
+    alone = editor.facts.rank(node.outputs[0]) == 1
+    node.replace_input_with(1, first if alone else editor.concat(first, editor.slice(target, 1)))
+    editor.forget_shapes(*node.outputs)
+
+
+REWRITE = Rewrite(
+    summary="Take the batch size of each view from its input, not from the export",
+    grade=Grade.RANGE,
+    caveat="Holds for {profile}: each sample gets the outputs that the original gives it in a batch"
+    " of the export's size.",
+    patterns=("reshape-volume",),
+    edit=edit,
+    ops=("Reshape",),
+    opset=10,
+    before="x = x.view(1, -1)",
+    after="x = x.view(x.shape[0], -1)",
+)
