@@ -105,3 +105,9 @@ def test_without_the_embedded_engine_the_diagnosis_stands_and_says_why_nothing_r
     assert (diagnosis["pattern"], run.returncode) == ("conv-weight-count", 1)
     assert diagnosis["confirmation"]["status"] == "not-run"
     assert "it is not installed" in diagnosis["confirmation"]["detail"]
+
+
+def test_recorded_runs_are_quoted_and_never_passed_off_as_run_now():
+    confirmation = triage(CORPUS["layernorm"].text, confirm=False).diagnoses[0].confirmation
+    assert confirmation.recorded == ["builds on RTX 1.4, 1.5, 1.6, 1.7"]
+    assert (confirmation.status, confirmation.engine) == ("not-run", None)

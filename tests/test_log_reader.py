@@ -181,3 +181,8 @@ def test_compiled_needles_are_reused_only_where_they_fit():
         assert needles_for(["first"], (), {needles.key: stored}).scan(b"first") == [(5, "first")]
     other = needles_for(["second"], (), {needles.key: needles.serialize()})
     assert other.scan(b"first second") == [(12, "second")]
+
+
+def test_long_lines_that_are_equal_by_chance_are_not_taken_for_wrapping():
+    lines = ["[E] " + "a" * 90, "[8] false", "[E] " + "b" * 90, "[E] c"]
+    assert [message.line for message in read("\n".join(lines)).messages] == [1, 2, 3, 4]

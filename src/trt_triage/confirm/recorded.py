@@ -39,9 +39,15 @@ def recordings(catalog: Catalog) -> list[Recording]:
 
 
 def recorded(catalog: Catalog, id: str, op: str | None) -> list[str]:
-    """Such as ["fails on 8.5.3", "builds on RTX 1.6, RTX 1.7"]."""
+    """Such as ["fails on 8.5.3", "builds on RTX 1.6, 1.7"]."""
     labels = {
         verb: [run.label for run in recordings(catalog) if key(id, op) in getattr(run, verb)]
         for verb in ("fails", "builds")
     }
-    return [f"{verb} on {', '.join(found)}" for verb, found in labels.items() if found]
+    return [f"{verb} on {_listed(found)}" for verb, found in labels.items() if found]
+
+
+def _listed(labels: list[str]) -> str:
+    """RTX sorts last, so its name is needed once."""
+    mainline, rtx, releases = ", ".join(labels).partition("RTX ")
+    return mainline + rtx + releases.replace("RTX ", "")

@@ -26,6 +26,7 @@ _MARKDOWN = re.compile(
     r"""|\\([\[\]"*])"""
 )
 _PROGRESS_BAR = re.compile(r"^.{0,80}?\d{1,3}%\|[^|]{0,200}\|[^\[]{0,40}\[[^\]]{0,120}\]")
+_OWN_LINE = re.compile(rf"\[(?:\d\d?\] |\d\d/\d\d/|[EWFIV]\] )|&&&& |{_PROGRESS_BAR.pattern}")
 _JSON_TEXT = re.compile(r""""(?:log|message|msg)": ?("(?:[^"\\]|\\.)*")""")
 _ENTITY = re.compile(r"&(?:amp|lt|gt|quot|nbsp|#\d{2,4}|#x[0-9a-f]{2,4});")
 
@@ -46,7 +47,7 @@ def clean_lines(lines: Sequence[Line]) -> Iterator[tuple[Line, str]]:
             len(texts[index]) == width
             and index + 1 < len(lines)
             and lines[index + 1].number == lines[index].number + 1
-            and not _PROGRESS_BAR.match(texts[index + 1])  # A bar starts a line of its own.
+            and not _OWN_LINE.match(texts[index + 1])
         ):
             index += 1
         index += 1
