@@ -9,7 +9,7 @@ import typer
 
 from trt_triage.confirm.engines import EngineChoice, EngineUnavailable, open_engine
 from trt_triage.errors import InputError
-from trt_triage.model.session import Session, open_session
+from trt_triage.model.session import Session, open_session, start_build
 from trt_triage.shapes import Profile
 
 ModelArgument = Annotated[Path, typer.Argument(metavar="MODEL", help="An ONNX file.")]
@@ -36,10 +36,11 @@ def started(
     """A session whose engine is at work on the model already. Import the heavy modules inside."""
     try:
         with open_engine(choice, near, rtx=(near or "").startswith("1.")) as engine:
+            first_run = start_build(model, profile, engine, time_limit)
             from trt_triage.catalog import open_catalog
 
             catalog = open_catalog(patterns or ())
-            with open_session(model, profile, engine, catalog, time_limit) as session:
+            with open_session(model, profile, engine, catalog, time_limit, first_run) as session:
                 yield session
     except EngineUnavailable as error:
         raise InputError(f"no TensorRT could start: {error}") from error

@@ -4,11 +4,11 @@ import re
 from collections.abc import Callable
 from typing import NamedTuple
 
-from onnx import TensorProto
+from onnx import NodeProto, TensorProto
 
 from trt_triage.model.context import is_squeeze
 from trt_triage.model.cutting import Cutter
-from trt_triage.model.graphs import attribute, declared_dims, label
+from trt_triage.model.graphs import attribute, declared_dims, label, walk
 from trt_triage.model.locate import Site
 from trt_triage.model.net import Net, reach
 from trt_triage.report import Fix
@@ -109,7 +109,23 @@ def _conditional_squeeze(cutter: Cutter, site: Site, message: str) -> Explanatio
         "and needs one rank. If the size is always 1, index the axis instead, as in x[:, :, 0]; if "
         "it never is, remove the squeeze.",
         title="squeeze(dim) was exported as an If whose branches differ in rank",
+        fix=_without_if(cutter, outer.node),
     )
+
+
+def _without_if(cutter: Cutter, node: NodeProto) -> Fix | None:
+    conditions = {bool(v) for trace in cutter.traces for v in trace[node.input[0]].values}
+    squeeze = next(inner for inner in walk([node]) if inner.op_type == "Squeeze")
+    _ = cutter.opt[node.output[0]]  # Visits the branches, where the axes are.
+    axes = attribute(squeeze, "axes") or cutter.opt[squeeze.input[-1]].values
+    if not conditions or len(axes) != 1:
+        return None
+    if all(conditions):
+        summary, after = "Index the axis, which is always 1", f"y = x.select({axes[0]}, 0)"
+    else:
+        summary, after = "Keep the axis, which is not always 1", "y = x"
+    before = f"y = x.squeeze({axes[0]})"
+    return Fix(summary=f"{summary} in this profile", applies=True, before=before, after=after)
 
 
 def _bare_squeeze(cutter: Cutter, site: Site, message: str) -> Explanation | None:

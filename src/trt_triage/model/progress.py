@@ -4,8 +4,6 @@ import sys
 import time
 from threading import Event, Thread
 
-from trt_triage.log.mangling import printable
-
 FIRST_AFTER = 2.0
 IN_PLACE_EVERY, APPENDED_EVERY = 0.25, 10.0
 _WIDTH = 72
@@ -33,6 +31,8 @@ class Progress:
     def _show(self) -> None:
         start, pause, in_place = time.monotonic(), FIRST_AFTER, sys.stderr.isatty()
         while not self._done.wait(pause):
+            from trt_triage.log.mangling import printable  # Loads pydantic, so not at the start.
+
             line = printable(f"[{time.monotonic() - start:.0f} s] {self._text}")
             sys.stderr.write(f"\r{line[:_WIDTH]:<{_WIDTH}}" if in_place else f"{line}\n")
             sys.stderr.flush()

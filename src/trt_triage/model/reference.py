@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 from onnx import GraphProto, ValueInfoProto
 from onnx.helper import tensor_dtype_to_np_dtype
 
-from trt_triage.model.graphs import declared_dims, runtime_inputs
+from trt_triage.model.graphs import attribute, declared_dims, runtime_inputs
 from trt_triage.model.source import Source
 from trt_triage.model.tracing.trace import holds_shape
 from trt_triage.shapes import Shape
@@ -19,6 +19,8 @@ from trt_triage.shapes import Shape
 Arrays = dict[str, NDArray[Any]]
 
 _SILENT = 4
+_TOKENS = (4, 28)
+"""Past the special tokens, in any vocabulary."""
 
 
 class ReferenceFailure(Exception):
@@ -66,6 +68,9 @@ class Reference:
 def sample_inputs(graph: GraphProto, shapes: Mapping[str, Shape], seed: int = 0) -> Arrays:
     """Seeded inputs that a model is likely to accept. Dimensions that are not given become 1."""
     arrays = {}
+    tables = {t.name for t in graph.initializer if len(t.dims) == 2 and t.dims[0] >= _TOKENS[1]}
+    lookups = (n.input for n in graph.node if n.op_type == "Gather" and not attribute(n, "axis"))
+    tokens = {names[-1] for names in lookups if tables.intersection(names[:1])}
     for value in runtime_inputs(graph):
         default = tuple(dim if isinstance(dim, int) else 1 for dim in declared_dims(value))
         random = np.random.default_rng([seed, zlib.crc32(value.name.encode())])
@@ -75,11 +80,14 @@ def sample_inputs(graph: GraphProto, shapes: Mapping[str, Shape], seed: int = 0)
             dtype = tensor_dtype_to_np_dtype(value.type.tensor_type.elem_type)
             arrays[value.name] = np.array(shapes[value.name], dtype).reshape(default)
         else:
-            arrays[value.name] = _sample(value, shapes.get(value.name, default), random)
+            shape = shapes.get(value.name, default)
+            arrays[value.name] = _sample(value, shape, random, value.name in tokens)
     return arrays
 
 
-def _sample(value: ValueInfoProto, shape: Shape, random: np.random.Generator) -> NDArray[Any]:
+def _sample(
+    value: ValueInfoProto, shape: Shape, random: np.random.Generator, is_tokens: bool
+) -> NDArray[Any]:
     dtype = tensor_dtype_to_np_dtype(value.type.tensor_type.elem_type)
     name = value.name.lower()
     data: Any
@@ -87,8 +95,8 @@ def _sample(value: ValueInfoProto, shape: Shape, random: np.random.Generator) ->
         data = random.integers(0, 256, shape)
     elif dtype.kind in "iu" and ("mask" in name or "len" in name or np.prod(shape) == 1):
         data = np.ones(shape)
-    elif dtype.kind in "iu" and re.search(r"input_ids|tokens", name):
-        data = random.integers(4, 28, shape)  # Past the special tokens, in any vocabulary.
+    elif dtype.kind in "iu" and (is_tokens or re.search(r"input_ids|tokens", name)):
+        data = random.integers(*_TOKENS, shape)
     elif dtype.kind in "iub":
         data = random.integers(0, 2, shape)  # In range for the smallest table that it may index.
     else:

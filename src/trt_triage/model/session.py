@@ -37,10 +37,7 @@ class Session:
     """For that build, and again for the search after it."""
 
 
-@contextmanager
-def open_session(
-    path: Path, profile: Profile, engine: Engine, catalog: "Catalog", time_limit: float = TIME_LIMIT
-) -> Iterator[Session]:
+def start_build(path: Path, profile: Profile, engine: Engine, time_limit: float) -> "Future[Run]":
     first_run: Future[Run] = Future()
 
     def run() -> None:
@@ -50,6 +47,20 @@ def open_session(
             first_run.set_exception(error)
 
     Thread(target=run, daemon=True).start()
+    return first_run
+
+
+@contextmanager
+def open_session(
+    path: Path,
+    profile: Profile,
+    engine: Engine,
+    catalog: "Catalog",
+    time_limit: float = TIME_LIMIT,
+    first_run: "Future[Run] | None" = None,
+) -> Iterator[Session]:
+    """`first_run` is from `start_build`, if the caller had the engine before the catalogue."""
+    first_run = first_run or start_build(path, profile, engine, time_limit)
     with Progress() as progress, TemporaryDirectory(prefix="trt-triage-") as scratch:
         progress(f"building {path.name}")
         yield Session(

@@ -8,6 +8,7 @@ from trt_triage.model.attempts import Attempt
 from trt_triage.model.checking.bad_shapes import (
     describe_bad_shapes,
     first_conflict,
+    short_table,
 )
 from trt_triage.model.checking.blockers import Survey
 from trt_triage.model.checking.describing import (
@@ -100,7 +101,8 @@ class _Check:
 
     def _correction(self) -> Correction | None:
         given, session = self._given, self._session
-        if not (self._mistaken or blames_shapes(self._first) or first_conflict(given)):
+        suspect = self._mistaken or blames_shapes(self._first)
+        if not (suspect or first_conflict(given) or short_table(given)):
             return None
         session.progress("searching for shapes that work")
         correction = correct_profile(self._source, given.profile, session.engine, session.catalog)

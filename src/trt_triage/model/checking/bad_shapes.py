@@ -16,7 +16,9 @@ from trt_triage.model.tracing import Conflict, Fact
 from trt_triage.report import Diagnosis, Fix, InModel
 from trt_triage.shapes import ShapeRange, format_shape, profile_flags, shapes_at
 
-_TABLE_RADIUS = 3
+_TABLE_RADIUS, _COUNTER_RADIUS = 3, 8
+_OFFSET = 2
+"""Where the positions of RoBERTa, BART and OPT start."""
 
 
 def first_conflict(cutter: Cutter) -> tuple[str, Conflict] | None:
@@ -24,6 +26,22 @@ def first_conflict(cutter: Cutter) -> tuple[str, Conflict] | None:
     for point in ("opt", "min", "max"):
         if conflict := cutter.tracer.at(shapes_at(cutter.profile, point)).first_conflict():
             return point, conflict
+    return None
+
+
+def short_table(cutter: Cutter) -> Site | None:
+    """A lookup by position in a table that the profile may outrun.
+
+    Shapes alone do not show that, and TensorRT builds it without a word.
+    """
+    net = cutter.net
+    sizes = [axis.given[-1] for axis in Axes(net, cutter.profile).axes if axis.given]
+    for at, node in enumerate(net.nodes):
+        table = net.constants.get(node.input[0]) if node.op_type == "Gather" else None
+        if table and len(table.dims) == 2 and table.dims[0] < max(sizes, default=0) + _OFFSET:
+            before = reach([at], net.parents, radius=_COUNTER_RADIUS)
+            if any(net.nodes[other].op_type in ("Range", "CumSum") for other in before):
+                return Site(at, node)
     return None
 
 
@@ -57,6 +75,9 @@ def describe_bad_shapes(
         sentences += [frozen.text] if frozen else _table_behind(cutter, conflict, correction.limits)
         if blamed and blamed.node is not conflict.node:
             sentences.append(f"{named(blamed)}, which TensorRT names, is innocent.")
+    elif any(limit.is_bound for limit in correction.limits) and (lookup := short_table(cutter)):
+        table = lookup.node.input[0]
+        sentences.append(f"{named(lookup)} looks positions up in {table} ({cutter.opt[table]}).")
     view = frozen.view if frozen and frozen.view != site else None
     in_model = context_of(cutter, site, view) if site else InModel(count=0)
     edits = [frozen.fix] if frozen and frozen.fix else []

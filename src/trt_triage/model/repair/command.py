@@ -9,7 +9,7 @@ from tempfile import TemporaryDirectory
 from onnx import GraphProto, ValueInfoProto
 
 from trt_triage.model.attempts import Attempt
-from trt_triage.model.checking.bad_shapes import describe_bad_shapes, first_conflict
+from trt_triage.model.checking.bad_shapes import describe_bad_shapes, first_conflict, short_table
 from trt_triage.model.checking.describing import is_release
 from trt_triage.model.checking.prediction import Predictor
 from trt_triage.model.cutting import Cutter
@@ -58,7 +58,8 @@ def repair_model(
         axes = Axes(given.net, session.profile)
         if axes.missing or any(axes.mistakes()):
             search.correct_shapes()
-        elif first_conflict(given):  # TensorRT accepts some shapes at which a model cannot run.
+        elif first_conflict(given) or short_table(given):
+            # TensorRT accepts some shapes at which a model cannot run.
             search.correct_impossible_shapes()
         search.run()
         result = _conclude(search, source, given, first)

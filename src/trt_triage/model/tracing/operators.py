@@ -180,7 +180,7 @@ def _window(node: NodeProto, inputs: Sequence[Fact], output: Fact) -> str:
     empty = math.prod(dims[2:]) == 0 or min((output.dims or (1, 1, 1))[2:]) < 1
     if empty or (overhangs and not may_overhang):
         window = "x".join(map(str, kernel))
-        return f"receives {inputs[0].shape_text}, which is too small for its {window} window"
+        return f"receives {inputs[0].shape_text}, which is too small for its window of {window}"
     return ""
 
 
