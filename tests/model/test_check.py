@@ -218,3 +218,32 @@ def test_the_graph_has_the_shapes_at_which_it_fails(check):
 def test_a_profile_that_a_static_model_ignores_is_a_warning(check):
     model = parse("g (float[1,3,4] x) => (float[1,3,4] y) { y = Relu(x) }")
     assert any("fixes x as 1x3x4" in note.detail for note in check(model, cases.BATCHES).notes)
+
+
+def test_a_position_table_that_tensorrt_outruns_in_silence_is_a_warning(check):
+    """As in RoBERTa, positions count the tokens that are not padding, and start at 2."""
+    model = parse(
+        """g (int64[n,s] x) => (float[a,b,c] y) <int64 one = {1}>
+        {
+            pad = Equal(x, one)  real = Not(pad)  ones = Cast<to = 7>(real)
+            count = CumSum(ones, one)  places = Add(count, one)  zeros = Sub(count, count)
+            kind = Gather(kinds, zeros)  word = Gather(words, x)  place = Gather(positions, places)
+            y = Sum(kind, word, place)
+        }""",
+        kinds=(2, 4),
+        words=(300, 4),
+        positions=(42, 4),
+    )
+    (note,) = (n for n in check(model, profile("1x1 1x16 2x64")).notes if not n.evidence)
+    assert "--maxShapes=x:2x40" in note.fixes[0].flags
+    assert "in positions (float 42x4)" in note.detail
+    assert all(n.evidence for n in check(model, profile("1x1 1x16 2x40")).notes)
+
+
+def test_the_fix_for_a_conditional_squeeze_has_its_axis(check):
+    model = parse("""g (float[n,8] x) => (float[] y) <int64[1] one = {1}, int64[1] axis = {0}> {
+        n = Shape<end = 1>(x)  single = Equal(n, one)  y = If(single) <
+            then_branch = t () => (float[] o) { o = Squeeze(x, axis) },
+            else_branch = e () => (float[] p) { p = Identity(x) }> }""")
+    (fix,) = check(model, profile("1x8 4x8 8x8")).diagnoses[0].fixes
+    assert (fix.before, fix.after) == ("y = x.squeeze(0)", "y = x")

@@ -4,12 +4,14 @@ import os
 import sys
 from enum import Enum
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from trt_triage.render.terminal import Terminal
 from trt_triage.shapes import SHAPE_FLAGS, Profile, profile_from_flags
+
+if TYPE_CHECKING:
+    from trt_triage.render.terminal import Terminal
 
 
 class Format(str, Enum):
@@ -91,7 +93,9 @@ def new_app() -> typer.Typer:
     )
 
 
-def terminal() -> Terminal:
+def terminal() -> "Terminal":
+    from trt_triage.render.terminal import Terminal  # Loads pydantic, which an engine would await.
+
     return Terminal(colour=sys.stdout.isatty() and not os.environ.get("NO_COLOR"))
 
 

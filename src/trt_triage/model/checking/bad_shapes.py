@@ -30,19 +30,21 @@ def first_conflict(cutter: Cutter) -> tuple[str, Conflict] | None:
 
 
 def short_table(cutter: Cutter) -> Site | None:
-    """A lookup by position in a table that the profile may outrun.
+    """The lookup by position in the longest table that the profile may outrun.
 
     Shapes alone do not show that, and TensorRT builds it without a word.
     """
     net = cutter.net
     sizes = [axis.given[-1] for axis in Axes(net, cutter.profile).axes if axis.given]
+    rows: dict[int, int] = {}
     for at, node in enumerate(net.nodes):
         table = net.constants.get(node.input[0]) if node.op_type == "Gather" else None
         if table and len(table.dims) == 2 and table.dims[0] < max(sizes, default=0) + _OFFSET:
             before = reach([at], net.parents, radius=_COUNTER_RADIUS)
             if any(net.nodes[other].op_type in ("Range", "CumSum") for other in before):
-                return Site(at, node)
-    return None
+                rows[at] = table.dims[0]
+    longest = max(rows, key=rows.__getitem__, default=None)
+    return None if longest is None else Site(longest, net.nodes[longest])
 
 
 def describe_bad_shapes(
