@@ -186,3 +186,20 @@ def test_compiled_needles_are_reused_only_where_they_fit():
 def test_long_lines_that_are_equal_by_chance_are_not_taken_for_wrapping():
     lines = ["[E] " + "a" * 90, "[8] false", "[E] " + "b" * 90, "[E] c"]
     assert [message.line for message in read("\n".join(lines)).messages] == [1, 2, 3, 4]
+
+
+def test_the_status_line_is_found_among_lines_of_the_dump():
+    log = read('ERROR: a.cpp:1 In function parseGraph:\ninput: "x"\n[8] the reason\ninput: "w"')
+    assert log.messages[log.reports[0].description].text == "[8] the reason"
+
+
+@pytest.mark.parametrize(
+    "line",
+    [
+        "*** ModuleNotFoundError: No module named 'plaid'",
+        "| net | 1 | UNAVAILABLE: Invalid argument: plaid |",
+        "./app: relocation error: ./app: symbol plaid not defined",
+    ],
+)
+def test_other_programs_ways_of_saying_error(line):
+    assert [message.severity for message in read(line).messages] == ["error"]

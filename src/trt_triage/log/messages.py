@@ -19,6 +19,7 @@ NEEDLES = (
     *("CMake Error", "nvcc fatal", "; error ", "error C", "error LNK", "undefined reference"),
     *("Exception during processing", "Error occurred when", "Exception Message:", "EP Error "),
     *("Unhandled exception", "CUDA error ", "Cuda failure", "command not found"),
+    "UNAVAILABLE: ",
 )
 """Enough to find, in the middle of a long log, an error that no pattern knows."""
 
@@ -42,7 +43,7 @@ _PREFIX_PARTS = (
     r"[\w.]{1,60} " + _LEVEL + " :",  # Frigate
     _LEVEL + r"(?::(?:root:)?|(?= )|$)",
     r"(?:Error|Warning): ",
-    r"[>|]|[*-](?= )|`+|\d{1,2}:(?= )",
+    r"[>|]|(?:\*{1,3}|-)(?= )|`+|\d{1,2}:(?= )",
 )
 _PREFIX = re.compile(f"(?:(?:{'|'.join(_PREFIX_PARTS)}) ?){{0,16}}")
 _NEXT_MESSAGE = re.compile(
@@ -72,7 +73,7 @@ _OTHER_ERROR = re.compile(
     r"|^Unhandled exception\b|^EP Error:? (?!\*)|^Error in [\w.]+(?:\(\))?: "
     r"|^!!! Exception during processing ?!!! .|^Error occurred when executing .{1,80}:"
     r"|^Exception Message: |^(?:CUDA error \d+ at |Cuda failure\b)"
-    r"|\S: command not found$"
+    r"|\S: command not found$|: (?:relocation|symbol lookup) error: |\bUNAVAILABLE: [A-Z]"
 )
 _BUILD_ERROR = re.compile(
     r"^CMake Error|\b(?:nvcc|ptxas|nvlink) (?:fatal|error) ?:|, line \d+; (?:error|fatal) ?:"

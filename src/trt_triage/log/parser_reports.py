@@ -3,6 +3,7 @@
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from itertools import chain, takewhile
 
 from trt_triage.log.messages import Message, is_parser_status
 
@@ -141,9 +142,11 @@ def _read_body(report: ParserReport, messages: Sequence[Message], start: int) ->
 
 def _status(messages: Sequence[Message], function: int) -> int:
     """The description follows `In function f:`, though lines of stdout may come between."""
-    later = range(function + 1, min(function + MAX_DESCRIPTION, len(messages)))
+    nearby = range(function + 1, min(function + MAX_DESCRIPTION, len(messages)))
+    later = list(takewhile(lambda position: not _FUNCTION.search(messages[position].text), nearby))
+    status = (position for position in later if is_parser_status(messages[position].text))
     own = (position for position in later if messages[position].severity not in ("info", "verbose"))
-    return next(own, function)
+    return next(chain(status, own), function)
 
 
 def _is_dump(text: str) -> bool:
