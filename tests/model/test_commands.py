@@ -60,6 +60,13 @@ def test_a_corrupt_model_is_one_line_and_status_2(tmp_path, command):
     assert not (tmp_path / "out.onnx").exists()
 
 
+def broken_python(folder):
+    python = folder / "python"
+    python.write_text("#!/bin/sh\nexit 1\n")
+    python.chmod(0o755)
+    return python
+
+
 def diagnosed(log, *arguments):
     return json.loads(cli("--format=json", "--model", *arguments, stdin=log).stdout)
 
@@ -93,10 +100,7 @@ def test_the_blockers_that_a_log_never_reached_follow_its_own(save, rtx):
 @pytest.mark.parametrize("format", ["text", "markdown", "json"])
 @pytest.mark.parametrize("command", [["check"], ["reduce", "-oout.onnx"], ["fix", "-oout.onnx"]])
 def test_an_engine_that_cannot_start_is_mentioned(save, tmp_path, command, format):
-    python = tmp_path / "python"
-    python.write_text("#!/bin/sh\nexit 1\n")
-    python.chmod(0o755)
-    path = save(cases.uint8_image())
+    path, python = save(cases.uint8_image()), broken_python(tmp_path)
     run = cli(*command, path, "--python", python, "--format", format, cwd=tmp_path)
     assert "cannot start" in " ".join(run.stdout.split())
 
@@ -112,3 +116,9 @@ def test_shapes_for_another_file_are_not_a_diagnosis(save, rtx):
     report = diagnosed(banner + rtx.run(Job(path)).log, path)
     assert [d["pattern"] for d in report["diagnoses"]] == ["uint8-intermediate"]
     assert "The model has no input other" in [note["title"] for note in report["notes"]]
+
+
+def test_a_log_with_its_model_says_once_that_the_engine_could_not_start(save, rtx, tmp_path):
+    path = save(cases.uint8_image())
+    report = diagnosed(rtx.run(Job(path)).log, path, "--python", broken_python(tmp_path))
+    assert json.dumps(report).count("cannot start") == 1

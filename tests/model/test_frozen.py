@@ -63,6 +63,7 @@ def test_fix_keeps_the_batches_that_were_asked_for(fix, target):
     result = fix(model)
     assert (result.outcome, [step.rewrite for step in result.rewrites]) == ("fixed", ["free-batch"])
     assert result.trtexec_args == profile_flags(cases.BATCHES)
+    assert result.rewrites[0].before == f"x = x.view({target.replace(',', ', ')})"
     x = np.random.default_rng(0).standard_normal((5, 3, 4), dtype=np.float32)
     (old,) = onnxruntime.InferenceSession(model.SerializeToString()).run(None, {"x": x[3:]})
     (new,) = onnxruntime.InferenceSession(result.output).run(None, {"x": x})

@@ -3,7 +3,7 @@
 from pathlib import Path
 
 from trt_triage.match import Analysis, Finding
-from trt_triage.model.checking import as_note
+from trt_triage.model.checking import FELL_BACK, as_note
 from trt_triage.model.checking.describing import add_model, name_the_model
 from trt_triage.model.cutting import Cutter
 from trt_triage.model.flatten import without_functions
@@ -46,14 +46,17 @@ def add_model_to_report(
             _add_to_verdict(diagnosis, checked.headline)
     _add_the_rest(report, found, analysis)
     name_the_model(report, path, profile)
+    said = " ".join(diagnosis.confirmation.detail for diagnosis in report.diagnoses)
+    notes = checked.notes if checked else []
+    report.notes += [note for note in notes if note.title == FELL_BACK and note.detail not in said]
     if other_file:
         report.notes.append(_mismatch(f"The model has no input {strangers[0]}"))
     elif not shapes_known and cutter.profile:
         detail = "Pass the build's --minShapes, --optShapes and --maxShapes: failures hang on them."
         title = "The model is dynamic, and the log does not give its shapes"
         report.notes.append(Note(title=title, detail=detail, harmless=False))
-    elif checked:
-        report.notes += [note for note in checked.notes if not note.evidence and note.fixes]
+    else:
+        report.notes += [note for note in notes if not note.evidence and note.fixes]
 
 
 def _add_the_rest(report: Report, found: list[Diagnosis], analysis: Analysis) -> None:
@@ -136,4 +139,5 @@ def _absorb(diagnosis: Diagnosis, built: Diagnosis) -> None:
 
 
 def _add_to_verdict(diagnosis: Diagnosis, sentence: str) -> None:
-    diagnosis.confirmation.detail = f"{diagnosis.confirmation.detail} {sentence}".strip()
+    before = diagnosis.confirmation.detail.removesuffix(".")
+    diagnosis.confirmation.detail = f"{before}. {sentence}" if before else sentence

@@ -31,6 +31,8 @@ from trt_triage.model.session import Session
 from trt_triage.model.source import read_source
 from trt_triage.report import Diagnosis, Environment, Note, Report
 
+FELL_BACK = "Another TensorRT was used, since the preferred one could not start"
+
 
 def check_model(session: Session, version: str | None = None) -> Report:
     """`version` is the release to answer for, by prediction if the engine is another."""
@@ -93,7 +95,7 @@ class _Check:
         report.diagnoses = merge_by_culprit(merge_quantization(report.diagnoses))
         self._add_warnings()
         for reason in self._session.engine.skipped:
-            self._note(f"Built on {self._engine} instead", reason)
+            self._note(FELL_BACK, reason)
         name_the_model(report, self._session.path, self._session.profile)
         if not report.diagnoses:
             report.outcome = "succeeded" if first.conclusive else "inconclusive"

@@ -55,7 +55,7 @@ def describe_bad_shapes(
     mistakes = list(axes.mistakes())
     point, conflict = first_conflict(cutter) or ("", None)
     site = Site(conflict.at, conflict.node) if conflict else blamed
-    frozen = None if mistakes or not conflict else _frozen(cutter, correction, point, conflict)
+    frozen = None if mistakes else frozen_in(cutter, correction)
     sentences = [_verdict(correction), *mistakes]
     if mistakes:
         title, site = "The shape flags do not fit the model's inputs", None
@@ -95,10 +95,10 @@ def describe_bad_shapes(
     )
 
 
-def _frozen(
-    cutter: Cutter, correction: Correction, point: str, conflict: Conflict
-) -> Frozen | None:
-    if not any(limit.is_narrow for limit in correction.limits):
+def frozen_in(cutter: Cutter, correction: Correction) -> Frozen | None:
+    """What holds the model to the sizes of the correction, if they are all that it takes."""
+    point, conflict = first_conflict(cutter) or ("", None)
+    if conflict is None or not any(limit.is_narrow for limit in correction.limits):
         return None
     bad = cutter.tracer.at(shapes_at(cutter.profile, point))
     good = [cutter.tracer.at(shapes_at(correction.profile, at)) for at in (point, "min", "max")]

@@ -6,16 +6,22 @@ batch of its own size at a time instead. That is why this rewrite is not in `rew
 
 import math
 from collections.abc import Callable
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
 import onnx_ir as ir
 
+from trt_triage.model.checking.bad_shapes import frozen_in
+from trt_triage.model.cutting import Cutter
 from trt_triage.model.editing.editor import Editor
 from trt_triage.model.editing.nodes import behind, constant, known, made_by, operand, require
 from trt_triage.model.editing.rewrite import Grade, Rewrite
+from trt_triage.model.net import Net
 from trt_triage.model.profiles import Correction
 from trt_triage.model.reference import Arrays, ReferenceFailure
+from trt_triage.model.source import Source
+from trt_triage.shapes import Profile
 
 NAME = "free-batch"
 
@@ -46,6 +52,13 @@ def frozen_batch(correction: Correction) -> Batch | None:
         return None
     names, axes = zip(*limits[0].axis.places, strict=True)
     return None if any(axes) else Batch(list(names), limits[0].size)
+
+
+def in_own_numbers(source: Source, profile: Profile, correction: Correction) -> Rewrite:
+    """The rewrite, with the model's first frozen view as its example in PyTorch."""
+    frozen = frozen_in(Cutter(Net(source.proto), profile), correction)
+    fix = frozen.fix if frozen else None
+    return replace(REWRITE, before=fix.before, after=fix.after) if fix else REWRITE
 
 
 def edit(node: ir.Node, editor: Editor) -> None:

@@ -91,7 +91,8 @@ class Search:
         source, profile = normalized(self.draft.source), self.draft.profile
         facts = Facts(source, spread(affordable(source, correction.profile)))
         obstacle = Obstacle(f"The model takes only a batch of {batch.size}", Target())
-        idea = Idea(frozen_batch.NAME, frozen_batch.REWRITE, obstacle)
+        rewrite = frozen_batch.in_own_numbers(source, profile, correction)
+        idea = Idea(frozen_batch.NAME, rewrite, obstacle)
         edited = self._apply(idea.name, idea.rewrite, facts, Target())
         if edited is None:
             return False
