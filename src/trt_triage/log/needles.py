@@ -23,7 +23,7 @@ class Needles:
         content = zlib.crc32(repr(flags).encode())
         self.key = f"{platform.machine()}-{content}"
         self._database = _load(compiled.get(self.key)) or _compile(flags)
-        self._scratch_in_use = threading.Lock()
+        self._thread = threading.local()
 
     def __iter__(self) -> Iterator[str]:
         return iter(self._literals)
@@ -38,8 +38,9 @@ class Needles:
         def record(index: int, _start: int, end: int, _flags: int, _context: object) -> None:
             found.append((end, self._literals[index]))
 
-        with self._scratch_in_use:
-            self._database.scan(data, match_event_handler=record)
+        if not hasattr(self._thread, "scratch"):  # Threads can scan at once, each with its own.
+            self._thread.scratch = hyperscan.Scratch(self._database)
+        self._database.scan(data, match_event_handler=record, scratch=self._thread.scratch)
         found.sort()
         return found
 

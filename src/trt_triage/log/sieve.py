@@ -28,7 +28,8 @@ BANNER = "&&&& "
 _ROUTINE = re.compile(rb"\[[VI]\] |\[TensorRT\] (?:VERBOSE|INFO):")
 _NODE_INPUTS = b"] inputs: ["
 _BLOCKS_WITHOUT_THREAD = 4
-_BLOCKS_AHEAD = 4
+_BLOCKS_AHEAD = 8
+_SCANNERS = 2  # Scanning takes twice as long as reading.
 
 
 class _Block(NamedTuple):
@@ -144,14 +145,14 @@ def _whole_lines(chunks: Iterable[bytes]) -> Iterator[bytes]:
 
 
 def _scanned(blocks: Iterator[_Block], needles: Needles) -> Iterator[tuple[_Block, Hits]]:
-    """Past the size of a usual log, one thread scans each block while this one reads the next."""
+    """Past the size of a usual log, threads scan the blocks while this one reads on."""
     for block in islice(blocks, _BLOCKS_WITHOUT_THREAD):
         yield block, needles.scan(block.data)
     if (first := next(blocks, None)) is None:
         return
     from concurrent.futures import ThreadPoolExecutor
 
-    with ThreadPoolExecutor(1) as scanner:
+    with ThreadPoolExecutor(_SCANNERS) as scanner:
         scans = ((b, scanner.submit(needles.scan, b.data)) for b in chain([first], blocks))
         queue = deque(islice(scans, _BLOCKS_AHEAD))
         while queue:
