@@ -1,6 +1,6 @@
 """Time trt-triage on logs, each figure beside its yardstick in the same run.
 
-    python benchmarks/logs.py [--verbose-log FILE[.gz]]
+    python benchmarks/logs.py [--verbose-log FILE[.gz]] [--polygraphy /ABSOLUTE/PATH]
 
 Run it with the Python of an ordinary install (not an editable one) that also has polygraphy
 and onnx-graphsurgeon.
@@ -115,7 +115,7 @@ def prepare(verbose: bytes) -> None:
         shutil.copy(CORPUS[number % len(CORPUS)], f"fleet/{number}.log")
 
 
-def report() -> None:
+def report(other_polygraphy: Path | None) -> None:
     usual, ripgrep = shlex.quote(str(USUAL)), "rg -c -F -f needles"
     lint = f"{shlex.quote(str(BIN / 'polygraphy'))} check lint one.onnx"
     subprocess.run(lint, shell=True, check=True, capture_output=True)  # A failure would be quick.
@@ -142,6 +142,10 @@ def report() -> None:
             3,
         ),
     ]
+    if other_polygraphy:
+        lint = f"{shlex.quote(str(other_polygraphy))} check lint one.onnx"
+        subprocess.run(lint, shell=True, check=True, capture_output=True)
+        pairs.insert(4, ("The same, beside the other Polygraphy", f"{TRIAGE} {usual}", lint, 1, 15))
     print("| Work | Time | Beside | Ratio | Target | Peak memory |\n|---|--:|--:|--:|---|--:|")
     for name, ours, theirs, target, runs in pairs:
         mine, other = measure(ours, theirs, runs=runs)
@@ -171,12 +175,14 @@ def report() -> None:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--verbose-log", type=Path, help="default: one from the embedded engine")
-    source = parser.parse_args().verbose_log
+    parser.add_argument("--polygraphy", type=Path, help="another install to time as well")
+    arguments = parser.parse_args()
+    source = arguments.verbose_log
     verbose = source.read_bytes() if source else python(VERBOSE_BUILD)
     with tempfile.TemporaryDirectory() as scratch:
         os.chdir(scratch)
         prepare(gzip.decompress(verbose) if source and source.suffix == ".gz" else verbose)
-        report()
+        report(arguments.polygraphy)
 
 
 if __name__ == "__main__":

@@ -8,7 +8,7 @@ Each line of the flags file (default FOLDER/flags.txt) is a model's name and its
 
 Times are medians of whole commands, run in turn. Polygraphy gets the check script beside this
 file and a regex for the same error. Where its default command gives no model, it is timed with
---no-reduce-inputs, and the failed try is not counted.
+the flags that make it, and the failed tries are not counted.
 """
 
 import argparse
@@ -33,7 +33,14 @@ from trt_triage.shapes import profile_from_flags
 TRIAGE = [sys.executable, "-m", "trt_triage"]
 CHECK_SCRIPT = Path(__file__).resolve().with_name("polygraphy_check.py")
 OUTPUT = "out.onnx"
-TIME_LIMIT = 120.0
+TIME_LIMIT = 60.0
+NO_RUNTIME = "--no-onnxruntime-shape-inference"
+ATTEMPTS = {
+    "": [],
+    "*": ["--no-reduce-inputs"],
+    "†": [NO_RUNTIME],
+    "*†": ["--no-reduce-inputs", NO_RUNTIME],
+}
 
 
 class Timing(NamedTuple):
@@ -66,16 +73,17 @@ def timed(command: list[str], runs: int) -> Timing:
 
 
 def polygraphy_reduce(
-    polygraphy: str, model: Path, flags: list[str], error: str, runs: int
+    polygraphy: str, model: Path, flags: list[str], error: str, runs: int, tuned: bool
 ) -> tuple[Timing, str]:
     profile = profile_from_flags(dict(flag.lstrip("-").split("=", 1) for flag in flags))
     phrase = max(re.findall(r"[A-Za-z]+(?: [A-Za-z]+)*", error), key=len)
     command = [polygraphy, "debug", "reduce", str(model), "-o", OUTPUT, "--fail-regex", phrase]
-    command += ["--no-onnxruntime-shape-inference"]  # It is slower, and endless on some models.
     check = ["--check", sys.executable, str(CHECK_SCRIPT), json.dumps(profile)]
-    if (default := timed([*command, *check], runs)).nodes is not None:
-        return default, ""
-    return timed([*command, "--no-reduce-inputs", *check], runs), "*"
+    for mark, extra in ATTEMPTS.items():
+        theirs = timed([*command, *extra, *[NO_RUNTIME] * tuned, *check], runs)
+        if theirs.nodes is not None:
+            return theirs, mark
+    return theirs, ""
 
 
 def result(timing: Timing) -> str:
@@ -92,6 +100,7 @@ def main() -> None:
     parser.add_argument("--flags", type=Path)
     parser.add_argument("--polygraphy", default=shutil.which("polygraphy"))
     parser.add_argument("--only", nargs="+", metavar="NAME", help="just these models")
+    parser.add_argument("--tuned", action="store_true", help=f"always give it {NO_RUNTIME}")
     parser.add_argument("--runs", type=int, default=3)
     args = parser.parse_args()
     if not args.polygraphy:
@@ -113,13 +122,15 @@ def main() -> None:
         cells = [model.stem, result(ours), "", "", f"{check.seconds:.1f} s", f"{fix.seconds:.1f} s"]
         if ours.nodes is not None:
             error = json.loads(ours.stdout)["error"]
-            theirs, mark = polygraphy_reduce(args.polygraphy, model, flags, error, args.runs)
+            theirs, mark = polygraphy_reduce(
+                args.polygraphy, model, flags, error, args.runs, args.tuned
+            )
             cells[2] = result(theirs) + mark
             if theirs.nodes is not None:
                 ratios.append(theirs.seconds / ours.seconds)
                 cells[3] = f"{ratios[-1]:.1f}x"
         print(f"| {' | '.join(cells)} |", flush=True)
-    print("\n\\* With `--no-reduce-inputs`.")
+    print(f"\n\\* With `--no-reduce-inputs`. † With `{NO_RUNTIME}`.")
     if ratios:
         print(f"\nGeometric mean of {len(ratios)} speed-ups: {geometric_mean(ratios):.1f}x")
 

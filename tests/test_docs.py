@@ -5,7 +5,7 @@ from importlib import import_module
 
 import pytest
 import typer
-from support import ROOT
+from support import ROOT, cli
 
 from trt_triage import report
 from trt_triage.catalog import pattern
@@ -65,3 +65,11 @@ def test_links_lead_somewhere():
         if not (page.parent / target).exists()
     ]
     assert broken == []
+
+
+def test_the_readmes_answer_and_test_command_are_the_real_ones():
+    readme = (ROOT / "README.md").read_text(encoding="utf-8")
+    answer = cli(ROOT / re.search(r"corpus/\S+\.log", readme)[0]).stdout
+    shown = readme.partition("| trt-triage\n")[2].partition("```")[0].splitlines()
+    assert [line for line in shown if line.removesuffix("...").strip() not in answer] == []
+    assert re.search(r".*pytest.*", readme)[0] in (ROOT / ".ci/run").read_text()

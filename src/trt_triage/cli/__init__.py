@@ -29,6 +29,9 @@ def main() -> None:
     atexit.register(gc.freeze)
     arguments = sys.argv[1:]
     name = arguments.pop(0) if arguments and arguments[0] in COMMANDS else ""
+    if name != "run":  # Its command must get the environment as it is.
+        # numpy's BLAS starts threads that spin, on the cores that the engine needs to start.
+        os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     sys.stdout.reconfigure(errors="replace")  # type: ignore[union-attr]
     signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
     try:
