@@ -69,7 +69,7 @@ def test_links_lead_somewhere():
 
 def test_the_readmes_answer_and_test_command_are_the_real_ones():
     readme = (ROOT / "README.md").read_text(encoding="utf-8")
-    answer = cli(ROOT / re.search(r"corpus/\S+\.log", readme)[0]).stdout
+    answer = cli(ROOT / re.search(r"corpus/\S+\.log", readme)[0], env={"COLUMNS": "110"}).stdout
     shown = readme.partition("| trt-triage\n")[2].partition("```")[0].splitlines()
     assert [line for line in shown if line.removesuffix("...").strip() not in answer] == []
     assert re.search(r".*pytest.*", readme)[0] in (ROOT / ".ci/run").read_text()
