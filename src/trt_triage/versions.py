@@ -24,6 +24,16 @@ def from_banner(number: str) -> str:
     return f"{major}.{rest // 100}.{rest % 100}"
 
 
+def is_rtx(version: str | None) -> bool:
+    """TensorRT-RTX numbers its releases 1.x, which mainline left behind long ago."""
+    return version is not None and version.startswith("1.")
+
+
+def shorten(version: str, parts: int) -> str:
+    """The first parts of a version: "8.5" or "8.5.3" for "8.5.3.1"."""
+    return ".".join(version.split(".")[:parts])
+
+
 def after(series: str) -> Version:
     """The first version past a series: 8.6 for "8.5", 11 for "10"."""
     *head, last = parse(series).release

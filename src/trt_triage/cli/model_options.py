@@ -11,6 +11,7 @@ from trt_triage.confirm.engines import EngineChoice, EngineUnavailable, open_eng
 from trt_triage.errors import InputError
 from trt_triage.model.session import Session, open_session, start_build
 from trt_triage.shapes import Profile
+from trt_triage.versions import is_rtx
 
 ModelArgument = Annotated[Path, typer.Argument(metavar="MODEL", help="An ONNX file.")]
 OutputOption = Annotated[
@@ -35,7 +36,7 @@ def started(
 ) -> Iterator[Session]:
     """A session whose engine is at work on the model already. Import the heavy modules inside."""
     try:
-        with open_engine(choice, near, rtx=(near or "").startswith("1.")) as engine:
+        with open_engine(choice, near, rtx=is_rtx(near)) as engine:
             first_run = start_build(model, profile, engine, time_limit)
             from trt_triage.catalog import open_catalog
 

@@ -24,8 +24,9 @@ class Recording(BaseModel):
 
     @property
     def label(self) -> str:
-        release = ".".join(self.version.split(".")[: 2 if self.engine == "tensorrt-rtx" else 3])
-        return f"RTX {release}" if self.engine == "tensorrt-rtx" else release
+        if self.engine == "tensorrt-rtx":
+            return f"RTX {versions.shorten(self.version, 2)}"
+        return versions.shorten(self.version, 3)
 
 
 def key(id: str, op: str | None) -> str:

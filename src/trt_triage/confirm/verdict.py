@@ -93,7 +93,8 @@ class _Trial:
     def _why_it_built(self) -> str:
         info, yours = self._engine.info, self._analysis.mainline
         built = "a small model of the same construct builds there"
-        if not info.rtx and yours and versions.parse(info.version) < versions.after(_series(yours)):
+        series = yours and versions.shorten(yours, 2)
+        if series and not info.rtx and versions.in_range(info.version, f"<={series}"):
             return f"{built}, so something else in your model takes part. Try --model."
         return f"{built}. That is news about that release, not a doubt about the diagnosis."
 
@@ -105,7 +106,3 @@ class _Trial:
             f"{environment.tensorrt}."
         )
         return "" if same else f", not your {environment.tensorrt}"
-
-
-def _series(version: str) -> str:
-    return ".".join(version.split(".")[:2])

@@ -8,11 +8,12 @@ from trt_triage.confirm.engines.discover import Installation
 from trt_triage.doctor.clashes import find_clashes
 from trt_triage.doctor.gpu import read_driver
 from trt_triage.doctor.records import Checkup, EngineState
+from trt_triage.versions import is_rtx
 
 
 def examine(choice: EngineChoice = EngineChoice(), near: str | None = None) -> Checkup:
     """Start every engine, one at a time, in the order that a log of version `near` would."""
-    installations = candidates(choice, near, rtx=(near or "").startswith("1."))
+    installations = candidates(choice, near, rtx=is_rtx(near))
     engines = [_try(installation) for installation in installations]
     chosen = next((engine for engine in engines if not engine.problem), None)
     if chosen:

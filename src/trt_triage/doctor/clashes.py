@@ -10,6 +10,7 @@ from packaging.utils import canonicalize_name
 
 from trt_triage.confirm.engines.discover import Installation, library_version, search_path
 from trt_triage.doctor.records import Clash, Driver
+from trt_triage.versions import shorten
 
 _WHEEL = re.compile(r"tensorrt(?:-cu(?P<cuda>\d+))?(?:-(?P<part>libs|bindings))?")
 
@@ -108,4 +109,4 @@ def _shadowing(cwd: Path) -> Iterator[Clash]:
 
 
 def _release(version: str) -> str:
-    return ".".join(version.split(".")[:3])
+    return shorten(version, 3)

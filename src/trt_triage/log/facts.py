@@ -7,7 +7,7 @@ from trt_triage.errors import InputError
 from trt_triage.log.messages import Message
 from trt_triage.report import Environment
 from trt_triage.shapes import Profile, ShapeRange, parse_shapes, profile_from_flags
-from trt_triage.versions import from_banner
+from trt_triage.versions import from_banner, is_rtx
 
 NEEDLES = (
     *("TensorRT version", "TensorRT Version", "TensorRT-RTX", "Selected Device: ", "Opset version"),
@@ -81,7 +81,7 @@ def read_environment(messages: Sequence[Message], raw: str) -> Environment:
     return Environment(
         tensorrt=version,
         inferred=None if version else _inferred_range(raw),
-        rtx=version.startswith("1.") if version else bool(_RTX.search(raw)),
+        rtx=is_rtx(version) if version else bool(_RTX.search(raw)),
         front_end=next((name for name, mark in _FRONT_ENDS.items() if re.search(mark, raw)), None),
         gpu=gpu,
         compute_capability=_first(r"Compute Capability: (\d{1,2}\.\d)", text),

@@ -11,6 +11,7 @@ from trt_triage.match.finding import Analysis, Finding
 from trt_triage.match.hits import RunScan
 from trt_triage.match.ranking import MAX_FINDINGS, Ranking
 from trt_triage.report import Outcome
+from trt_triage.versions import is_rtx
 
 __all__ = ["Analysis", "Finding", "checked_version", "examine"]
 
@@ -27,7 +28,7 @@ def examine(
     failed = (run for run, ranking in zip(log.runs, rankings, strict=True) if ranking.failures)
     environment = log.environment(next(failed, None))
     if version:
-        stated = {"tensorrt": version, "inferred": None, "rtx": version.startswith("1.")}
+        stated = {"tensorrt": version, "inferred": None, "rtx": is_rtx(version)}
         environment = environment.model_copy(update=stated)
     findings = _merge(ranking.failures for ranking in rankings)
     unfinished = any(run.verdict == "unfinished" for run in log.runs[-1:])

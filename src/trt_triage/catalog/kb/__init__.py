@@ -8,7 +8,7 @@ from typing import Any
 
 from trt_triage.catalog.kb import tables
 from trt_triage.catalog.kb.usage import flags_in, members_in, split_name
-from trt_triage.versions import in_range, overlap, parse
+from trt_triage.versions import in_range, overlap, parse, shorten
 
 
 def _same_series(a: str, b: str) -> bool:
@@ -73,7 +73,7 @@ class KnowledgeBase:
         """The JetPack that ships this version. 8.5 finds one; 8.5.3, never shipped, does not."""
         if not tensorrt_version:
             return None
-        series = "==" + ".".join(tensorrt_version.split(".")[:3])
+        series = "==" + shorten(tensorrt_version, 3)
         return next((j for j in self.platforms.jetpacks if in_range(j.tensorrt, series)), None)
 
     def first_jetpack(self, tensorrt_version: str | None) -> tables.JetPack | None:

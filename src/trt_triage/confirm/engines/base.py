@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Literal, TypeVar
 
 from trt_triage.shapes import Profile, Shape
+from trt_triage.versions import shorten
 
 Stage = Literal["parse", "build", "load", "load-truncated", "run"]
 """How far a job goes.
@@ -64,7 +65,7 @@ class EngineInfo:
 
     def __str__(self) -> str:
         product = "TensorRT-RTX" if self.rtx else "TensorRT"
-        release = ".".join(self.version.split(".")[:3])
+        release = shorten(self.version, 3)
         return f"{product} {release} ({'CPU' if self.device == 'cpu' else self.device})"
 
 

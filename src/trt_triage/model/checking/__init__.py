@@ -30,6 +30,7 @@ from trt_triage.model.rig import Rig
 from trt_triage.model.session import Session
 from trt_triage.model.source import read_source
 from trt_triage.report import Diagnosis, Environment, Note, Report
+from trt_triage.versions import is_rtx, shorten
 
 FELL_BACK = "Another TensorRT was used, since the preferred one could not start"
 
@@ -70,8 +71,8 @@ class _Check:
     def _environment(self) -> Environment:
         model, version = self._source.proto, self._version
         return Environment(
-            tensorrt=version or ".".join(self._engine.version.split(".")[:3]),
-            rtx=version.startswith("1.") if version else self._engine.rtx,
+            tensorrt=version or shorten(self._engine.version, 3),
+            rtx=is_rtx(version) if version else self._engine.rtx,
             opset=self._given.tracer.opsets.get(""),
             producer=f"{model.producer_name} {model.producer_version}".strip() or None,
             shapes={name: list(shapes) for name, shapes in self._session.profile.items()},

@@ -28,6 +28,7 @@ from trt_triage.model.source import Source, read_source
 from trt_triage.model.tracing import Fact
 from trt_triage.report import Grade, Repair, RepairOutcome
 from trt_triage.shapes import profile_flags
+from trt_triage.versions import is_rtx
 
 SAFE = (Grade.EXACT, Grade.RANGE)
 
@@ -43,7 +44,7 @@ def repair_model(
     source = read_source(session.path)
     first = Attempt(session.first_run.result(), session.catalog)
     engine = session.engine.info
-    is_other = version and not version.startswith("1.") and not is_release(engine, version)
+    is_other = version and not is_rtx(version) and not is_release(engine, version)
     # Beside the output, so that the checked file can be moved there rather than written again.
     with TemporaryDirectory(prefix=".trt-triage-", dir=output.parent) as folder:
         bench = Workbench(
