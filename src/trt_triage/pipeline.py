@@ -96,10 +96,6 @@ class Triager:
         for fix in diagnosis.fixes:
             fix.verified = fix.control and diagnosis.confirmation.status == "reproduced"
 
-    def _engine_for(self, case: Case) -> "Engine":
-        environment = case.analysis.environment
-        return self.engine(environment.tensorrt, environment.rtx)
-
     def finish(self, case: Case) -> Report:
         for index in range(len(case.analysis.findings)):
             self.settle(case, index)
@@ -114,7 +110,7 @@ class Triager:
         logged = environment.shapes.items()
         profile = profile or {name: ShapeRange(*s) for name, s in logged if len(s) == 3}
         if self.confirming:
-            engine = self.engine(environment.tensorrt, environment.rtx)
+            engine = self._engine_for(case)
             # `finish` says why, if no engine starts.
             with (
                 suppress(EngineUnavailable),
@@ -127,12 +123,13 @@ class Triager:
 
         add_model_to_report(self.finish(case), case.analysis, model, profile, checked)
 
-    def engine(self, near: str | None, rtx: bool = False) -> "Engine":
+    def _engine_for(self, case: Case) -> "Engine":
         from trt_triage.confirm.engines import EngineChoice
         from trt_triage.confirm.engines.pool import EnginePool
 
         self._pool = self._pool or EnginePool(EngineChoice(self.python, self.trtexec))
-        return self._pool.engine(near, rtx)
+        environment = case.analysis.environment
+        return self._pool.engine(environment.tensorrt, environment.rtx)
 
 
 def triage(

@@ -24,7 +24,7 @@ def open_engine(
 
     `rtx` says that the log, and so `near`, is TensorRT-RTX's.
     """
-    return _FirstThatStarts(candidates(choice, near, rtx))
+    return FirstThatStarts(candidates(choice, near, rtx))
 
 
 def candidates(choice: EngineChoice, near: str | None, rtx: bool = False) -> list[Installation]:
@@ -82,7 +82,7 @@ def _distance(release: tuple[int, ...], target: tuple[int, ...]) -> tuple[int, .
     return (release[0] != target[0], release[:2] != target[:2], abs(point - goal))
 
 
-class _FirstThatStarts(Engine):
+class FirstThatStarts(Engine):
     """Settles on one engine for good, so that every run of a report is from the same TensorRT."""
 
     def __init__(self, installations: list[Installation]) -> None:

@@ -4,24 +4,25 @@ import hashlib
 from dataclasses import replace
 
 from trt_triage.confirm.engines.base import Engine, EngineChoice, EngineInfo, Job, Run
-from trt_triage.confirm.engines.choose import candidates, open_engine
+from trt_triage.confirm.engines.choose import FirstThatStarts, candidates
 from trt_triage.confirm.engines.discover import Installation
 
 
 class EnginePool:
     def __init__(self, choice: EngineChoice) -> None:
         self._choice = choice
-        self._best: dict[tuple[str | None, bool], Installation] = {}
+        self._by_version: dict[tuple[str | None, bool], Engine] = {}
         self._engines: dict[Installation, Engine] = {}
 
     def engine(self, near: str | None, rtx: bool) -> Engine:
         """The engine for a log of this version, which may be the one for other versions too."""
-        if (near, rtx) not in self._best:
-            self._best[near, rtx] = candidates(self._choice, near, rtx)[0]
-        best = self._best[near, rtx]
-        if best not in self._engines:
-            self._engines[best] = _Remembering(open_engine(self._choice, near, rtx))
-        return self._engines[best]
+        if (near, rtx) not in self._by_version:
+            ranked = candidates(self._choice, near, rtx)
+            best = ranked[0]
+            if best not in self._engines:
+                self._engines[best] = _Remembering(FirstThatStarts(ranked))
+            self._by_version[near, rtx] = self._engines[best]
+        return self._by_version[near, rtx]
 
     def close(self) -> None:
         for engine in self._engines.values():
