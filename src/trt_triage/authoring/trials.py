@@ -51,10 +51,10 @@ def check_trials(pattern: Pattern, trials: Sequence[Trial], engine: Engine) -> F
     for index, reproducer in enumerate(pattern.reproducer):
         where = ("reproducer", index)
         results = [trial.confirmation for trial in trials if trial.reproducer == index]
-        expected = reproducer.on_rtx if engine.info.rtx else "reproduced"
+        expected = reproducer.on_rtx
         if not results:
             yield where, "no example leads to it"
-        elif all(result.status != expected for result in results) and engine.info.rtx:
+        elif engine.info.rtx and all(result.status != expected for result in results):
             printed = f" It printed: {results[0].output}" if results[0].output else ""
             yield where, f"expected {expected}. {results[0].detail}{printed}"
         for result in results:
