@@ -1,6 +1,7 @@
 """Finding engines, ordering them, and falling back."""
 
 import os
+import sys
 from pathlib import Path
 
 import pytest
@@ -19,6 +20,7 @@ from trt_triage.confirm.engines.choose import rank
 from trt_triage.confirm.engines.discover import Installation, find_installations
 from trt_triage.confirm.engines.python import EMBEDDED_MODULE, PythonEngine
 from trt_triage.errors import InputError
+from trt_triage.shapes import ShapeRange
 
 pytestmark = linux_only
 
@@ -81,6 +83,19 @@ def test_a_job_goes_through_the_calls_of_8_0_under_python_36(python36, tmp_path,
     with PythonEngine(python36) as engine:
         run = engine.run(Job(DYNAMIC, stage="run", run_shapes={"x": (9, 3)}))
     assert (run.status, run.log) == ("failed", "call(1) 1073741824\n[E] [TRT] binding 0 [9, 3]\n")
+
+
+@pytest.mark.parametrize(("version", "status"), [("8.4.3.1", "failed"), ("8.5.1.7", "ok")])
+def test_a_dynamic_output_excuses_needless_shapes_from_8_5(tmp_path, monkeypatch, version, status):
+    network = """
+network = builder.create_network.return_value
+network.num_inputs = network.num_outputs = 1
+x, y = network.get_input.return_value, network.get_output.return_value
+x.name, x.shape, x.is_shape_tensor, y.shape = "x", (3,), False, (1, -1)"""
+    package(tmp_path, version, OLD_API + network)
+    monkeypatch.setenv("PYTHONPATH", str(tmp_path))
+    with PythonEngine(Path(sys.executable), ["tensorrt"]) as engine:
+        assert engine.run(Job(DYNAMIC, {"x": ShapeRange((3,), (3,), (3,))})).status == status
 
 
 def test_a_full_tensorrt_without_a_gpu_says_why_and_falls_back(

@@ -78,6 +78,20 @@ def test_a_bad_profile_fails_with_its_reason(rtx, profile, override, message):
     assert message in run.log
 
 
+def test_shapes_for_a_static_model_are_refused_as_trtexec_does(rtx):
+    static, profile = reshape(6), {"x": ShapeRange((2, 3), (2, 3), (2, 3))}
+    run = rtx.run(Job(static, profile))
+    assert run.status == "failed"
+    assert "[E] Static model does not take explicit shapes" in run.log
+    assert rtx.run(Job(static, profile, override_shapes=False)).status == "ok"
+
+
+def test_a_static_input_may_be_named_beside_a_dynamic_one(rtx):
+    mixed = model("g (float[N,3] x, float[3] b) => (float[N,3] y) { y = Add(x, b) }")
+    profile = {"x": BATCHES, "b": ShapeRange((3,), (3,), (3,))}
+    assert rtx.run(Job(mixed, profile)).status == "ok"
+
+
 def test_the_profile_of_a_shape_tensor_holds_its_values(rtx):
     shaped = model("g (float[4,3] x, int64[2] s) => (float[A,B] y) { y = Reshape(x, s) }")
     assert rtx.run(Job(shaped, {"s": ShapeRange((2, 6), (2, 6), (2, 6))})).status == "ok"

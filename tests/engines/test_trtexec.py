@@ -26,6 +26,14 @@ if "fp4" in flags:
     sys.exit("[E] Unknown option: --fp4")
 say("[I] Selected Device: Stand-in")
 order = pathlib.Path(flags.get("onnx") or flags["loadEngine"]).read_text()
+if order == "slow start":
+    time.sleep(1.5)
+if "onnx" in flags:
+    say("[I] Start parsing network model")
+elif order == "whole plan":
+    say("[I] Starting inference")
+elif "skipInference" in flags:  # As from 8.4: the plan did not load, and the run passes.
+    sys.exit(0)
 if order == "unparsable":
     say("[E] Failed to parse onnx file")
 say("[I] Finish parsing network model")
@@ -37,7 +45,7 @@ if order == "hang":
     time.sleep(600)
 if "saveEngine" in flags:
     pathlib.Path(flags["saveEngine"]).write_text("whole plan")
-sys.exit(order not in ("good", "dynamic", "whole plan"))
+sys.exit(order not in ("good", "dynamic", "whole plan", "slow start"))
 """
 
 
@@ -93,7 +101,9 @@ def test_it_names_its_version_and_gpu(trtexec):
         (Job(b"hang", time_limit=0.3), "timeout"),
         (Job(b"hang", stage="parse"), "ok"),
         (Job(b"unparsable", stage="parse"), "failed"),
+        (Job(b"slow start", time_limit=1), "ok"),
         (Job(b"whole plan", stage="load"), "ok"),
+        (Job(b"no plan", stage="load"), "failed"),
         (Job(b"good", stage="load-truncated"), "failed"),
         (Job(b"good", flags=("fp4",)), "unsupported"),
         (Job(b"good", flags=("saveEngine=x",)), "unsupported"),

@@ -27,6 +27,8 @@ class Runtime:
         print("last words")
         if plan == b"crash":
             ctypes.string_at(0)
+        if plan == b"stdin":
+            print(os.readlink("/proc/self/fd/0"))
         if plan == b"hang":
             pathlib.Path("hanging").touch()
             ctypes.PyDLL(None).sleep(600)
@@ -91,6 +93,12 @@ def test_a_crash_keeps_its_log_dumps_no_core_and_costs_only_its_job(misbehaving)
         resource.setrlimit(resource.RLIMIT_CORE, limits)
     assert (run.status, run.detail, run.log) == ("crashed", "Segmentation fault", "last words\n")
     assert not any(Path.cwd().iterdir())
+
+
+def test_no_read_of_standard_input_is_pending_during_a_job(misbehaving):
+    """On Windows, importing numpy would wait for it."""
+    with PythonEngine(misbehaving) as engine:
+        assert engine.run(Job(b"stdin", stage="load")).log.endswith(f"{os.devnull}\n")
 
 
 def test_a_hang_is_ended_and_costs_only_its_job(misbehaving):

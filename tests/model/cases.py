@@ -32,6 +32,14 @@ def profile(shapes, names="x"):
 IMAGES = profile("1x3x16x16 2x3x32x32 4x3x64x64")
 
 
+PART_STATIC = profile("1x3 2x3 4x3") | profile("3x3 3x3 3x3", "m")
+
+
+def part_static():
+    return parse("""g (float[n,3] x, float[3,3] m) => (float d, float[3,3] r, float[n,3] y)
+        { d = Det(m)  r = Relu(m)  y = local.Secret(x) }""")
+
+
 def wildcard_channels():
     """Two grouped Convs behind views with -1. TensorRT's message names no node."""
     return parse(

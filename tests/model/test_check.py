@@ -15,6 +15,19 @@ def test_a_model_that_builds(check):
     assert all(note.harmless for note in report.notes)
 
 
+def test_a_static_model_takes_no_shape_flags(check):
+    static = parse("g (float[1,8] x) => (float[1,8] y) { y = Relu(x) }")
+    (diagnosis,) = check(static, profile("1x8 1x8 1x8")).diagnoses
+    assert diagnosis.pattern == "trtexec-shapes-for-static-model"
+    assert diagnosis.confirmation.detail.startswith("trtexec refuses")
+    assert [(fix.flags, fix.verified) for fix in diagnosis.fixes] == [("", True)]
+
+
+def test_a_static_part_of_a_dynamic_model_is_no_blocker(check):
+    report = check(cases.part_static(), cases.PART_STATIC)
+    assert kinds(report) == {"Det": 1, "Secret": 1}
+
+
 def test_the_view_is_blamed_for_a_failure_that_names_no_node(check):
     (diagnosis,) = check(cases.wildcard_channels(), cases.IMAGES).diagnoses
     assert (diagnosis.node, diagnosis.op) == ("/block/c/Conv", "Conv")
@@ -225,9 +238,10 @@ def test_the_graph_has_the_shapes_at_which_it_fails(check):
     assert diagnosis.in_model.neighbourhood[0].output == "float 2x3x99x99"
 
 
-def test_a_profile_that_a_static_model_ignores_is_a_warning(check):
-    model = parse("g (float[1,3,4] x) => (float[1,3,4] y) { y = Relu(x) }")
-    assert any("fixes x as 1x3x4" in note.detail for note in check(model, cases.BATCHES).notes)
+def test_shapes_that_a_fixed_input_ignores_are_a_warning(check):
+    model = parse("g (float[1,3,4] x, float[n] b) => (float[1,3,4] y) { y = Add(x, b) }")
+    notes = check(model, cases.BATCHES | profile("4 4 4", "b")).notes
+    assert any("fixes x as 1x3x4" in note.detail for note in notes)
 
 
 def test_a_position_table_that_tensorrt_outruns_in_silence_is_a_warning(check):

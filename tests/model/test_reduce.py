@@ -57,6 +57,11 @@ def test_a_node_is_lifted_out_of_its_subgraph_or_function(reduce, kind):
     assert "checkDet" in log_of(result)
 
 
+def test_a_static_reproducer_comes_with_no_shape_flags(reduce):
+    result = reduce(cases.part_static(), cases.PART_STATIC)
+    assert (result.operators, result.trtexec_args) == (["Det"], [])
+
+
 def secretive():
     model = parse(
         "g (float[4] x) => (float[4] y) { y = local.Secret(x, large, medium, tiny) }",

@@ -17,6 +17,7 @@ from trt_triage.model.source import Source, inline
 from trt_triage.model.wire import INLINE_BYTES
 
 _ONE_FILE_BYTES = 2_000_000_000
+_NEEDLESS_SHAPES = "trtexec-shapes-for-static-model"
 
 
 class Rig:
@@ -38,7 +39,10 @@ class Rig:
         run = session.engine.run(Job(path, piece.profile, stage, time_limit=left))
         if run.status == "timeout":
             raise OutOfTime
-        return Attempt(run, session.catalog)
+        attempt = Attempt(run, session.catalog)
+        if piece.profile and attempt.failure and attempt.failure.id == _NEEDLESS_SHAPES:
+            return self.build(Piece(piece.model, {}), stage, real)  # The cut left nothing dynamic.
+        return attempt
 
     def self_contained(self, model: ModelProto) -> ModelProto:
         """The model as `build` gives it to the engine, but in one file."""

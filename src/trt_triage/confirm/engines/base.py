@@ -49,7 +49,7 @@ class Run:
     log: str
     """All that TensorRT printed, in order and in a form that the log reader knows."""
     detail: str = ""
-    """Why the run crashed, timed out or is unsupported."""
+    """Why the run crashed, timed out or is unsupported, or failed without TensorRT's saying so."""
 
 
 @dataclass(frozen=True)

@@ -2,6 +2,7 @@
 
 import re
 import sys
+from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -28,6 +29,8 @@ _REFUSAL = re.compile(r"\[E\] (.+)")
 _PARSED = re.compile(r"\[I\] Finish(?:ed)? parsing network model")
 _PARSE_FAILED = "Failed to parse onnx file"
 _SHAPES_SET = re.compile(r"\[I\] Starting inference")
+_LOADED = re.compile(r"\[I\] (?:Engine deserialized in|Starting inference)")
+_STARTED = re.compile(rf"\[I\] Start parsing network model|{_LOADED.pattern}")
 _CHECKED_PROFILE = re.compile("Automatically overriding shape to|Cannot find input tensor with")
 
 
@@ -98,9 +101,9 @@ class TrtexecEngine(Engine):
             model = job.model.absolute()
         else:
             model.write_bytes(job.model)
-        build, no_inference = [f"--onnx={model}", *arguments], arguments[0]
-        if job.stage == "load":
-            return self._execute([f"--loadEngine={model}", no_inference], job)
+        build = [f"--onnx={model}", *arguments]
+        if job.stage == "load":  # From 8.4, --skipInference passes a plan that did not load.
+            return self._execute([f"--loadEngine={model}"], job, until=_LOADED)
         if job.stage in ("parse", "build"):
             return self._execute(build, job, until=_PARSED if job.stage == "parse" else None)
         built = self._execute([*build, f"--saveEngine={plan}"], job)
@@ -118,7 +121,7 @@ class TrtexecEngine(Engine):
         child = self._start(arguments)
         lines: list[str] = []
         try:
-            for line in child.lines(job.time_limit):
+            for line in _output(child, job.time_limit):
                 lines.append(line)
                 # The end of parsing is announced even when parsing failed.
                 if until and until.search(line) and _PARSE_FAILED not in "".join(lines):
@@ -133,6 +136,15 @@ class TrtexecEngine(Engine):
         if self._probe:
             self._probe.kill()
         self._probe = None
+
+
+def _output(child: Child, time_limit: float) -> Iterator[str]:
+    """The job's time starts once trtexec has set up CUDA and loaded its kernels."""
+    for line in child.lines(START_LIMIT):
+        yield line
+        if _STARTED.search(line):
+            yield from child.lines(time_limit)
+            return
 
 
 def _identify(log: str, returncode: int) -> EngineInfo:

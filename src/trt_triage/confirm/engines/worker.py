@@ -22,7 +22,7 @@ import threading
 from contextlib import suppress
 from functools import reduce
 from operator import mul
-from typing import Any, Dict, List, Tuple
+from typing import Any, BinaryIO, Dict, List, Tuple
 
 Job = Dict[str, Any]
 
@@ -31,10 +31,18 @@ LARGE_TENSOR, HUGE_NETWORK = 1 << 16, 1 << 28  # In elements.
 CONVOLUTION_SETTINGS = "stride_nd dilation_nd pre_padding post_padding padding_mode num_groups"
 # External data is looked for beside the model. One sent as bytes must find none of the user's.
 NOWHERE = os.path.join(os.devnull, "model.onnx")
+STATIC_MODEL = (
+    "Static model does not take explicit shapes since the shape of inference tensors will be "
+    "determined by the model itself"
+)
 
 
 class Failed(Exception):
     """TensorRT refused the job, and has said why."""
+
+
+class Refused(Exception):
+    """trtexec would refuse the shape flags, with this message, before it asks for a build."""
 
 
 class Unsupported(Exception):
@@ -152,6 +160,8 @@ class TensorRT:
         ranges = job["profile"]
         if job["override_shapes"]:
             ranges = complete_profile(inputs, ranges)
+            if job["profile"] and not ranges and not self.has_dynamic_output(network):
+                raise Refused(STATIC_MODEL)
         if not ranges:
             return
         profile = self.builder.create_optimization_profile()
@@ -163,6 +173,12 @@ class TensorRT:
                 say(f"{type(error).__name__}: {error}")
                 raise Failed from None
         require(config.add_optimization_profile(profile) >= 0)
+
+    def has_dynamic_output(self, network: Any) -> bool:
+        """From 8.5, such an output makes trtexec ignore needless shapes, and not refuse them."""
+        release = tuple(map(int, self.trt.__version__.split(".")[:2]))
+        outputs = map(network.get_output, range(network.num_outputs))
+        return (self.rtx or release >= (8, 5)) and any(map(is_dynamic, outputs))
 
     def load(self, plan: bytes, job: Job) -> None:
         runtime = self.trt.Runtime(self.logger)
@@ -220,6 +236,10 @@ def weight_shape(trt: Any, layer: Any) -> Tuple[int, ...]:
     return ()
 
 
+def is_dynamic(tensor: Any) -> bool:
+    return -1 in tuple(tensor.shape) or tensor.is_shape_tensor
+
+
 def names_input(key: str, name: str) -> bool:
     """trtexec allows one wildcard in the name of an input."""
     head, wildcard, tail = key.partition("*")
@@ -230,16 +250,15 @@ def complete_profile(inputs: Dict[str, Any], given: Dict[str, Any]) -> Dict[str,
     """Do as trtexec does, and say so in its words: refuse unknown names, fill in the rest."""
     for name in given:
         if not any(names_input(name, actual) for actual in inputs):
-            say(
-                f'[E] Cannot find input tensor with name "{name}" in the network inputs! '
+            raise Refused(
+                f'Cannot find input tensor with name "{name}" in the network inputs! '
                 "Please make sure the input tensor names are correct."
             )
-            raise Failed
     ranges = {}
     for name, tensor in inputs.items():
-        dims = tuple(tensor.shape)
-        if -1 not in dims and not tensor.is_shape_tensor:
+        if not is_dynamic(tensor):
             continue
+        dims = tuple(tensor.shape)
         keys = [name] if name in given else [key for key in given if names_input(key, name)]
         if keys:
             ranges[name] = given[keys[0]]
@@ -261,6 +280,9 @@ def attempt(tensorrt: TensorRT, job: Job, model: bytes) -> Tuple[str, str]:
         tensorrt.do(job, model)
     except Failed:
         return "failed", ""
+    except Refused as error:
+        say(f"[E] {error}")
+        return "failed", "trtexec refuses these shape flags; trt-triage made its check"
     except Unsupported as error:
         return "unsupported", str(error)
     except Exception as error:  # The bindings refused a call, so TensorRT never judged the model.
@@ -268,12 +290,24 @@ def attempt(tensorrt: TensorRT, job: Job, model: bytes) -> Tuple[str, str]:
     return "ok", ""
 
 
-def read_jobs(jobs: "queue.Queue[Tuple[Job, bytes]]") -> None:
+def take_stdin() -> BinaryIO:
+    """Move the pipe to a descriptor of its own, and leave the null device as standard input.
+
+    On Windows, a library that inspects standard input as it loads waits for any pending read of
+    it. numpy does so, and TensorRT's bindings import numpy in the middle of a job.
+    """
+    pipe = os.fdopen(os.dup(0), "rb")
+    with open(os.devnull, "rb") as nothing:
+        os.dup2(nothing.fileno(), 0)
+    return pipe
+
+
+def read_jobs(pipe: BinaryIO, jobs: "queue.Queue[Tuple[Job, bytes]]") -> None:
     """Runs on its own thread, so that the parent's end is noticed in the middle of a build."""
     try:
-        for line in sys.stdin.buffer:
+        for line in pipe:
             job = json.loads(line)
-            jobs.put((job, sys.stdin.buffer.read(job["size"])))
+            jobs.put((job, pipe.read(job["size"])))
     finally:
         os._exit(0)
 
@@ -283,6 +317,7 @@ def main(mark: str, *modules: str) -> None:
         libc = ctypes.CDLL(None)
         libc.prctl(PR_SET_PDEATHSIG, SIGKILL, 0, 0, 0)
         libc.prctl(PR_SET_DUMPABLE, 0, 0, 0, 0)  # Crashes are expected; core dumps are not.
+    pipe = take_stdin()
     try:
         tensorrt = TensorRT(next(filter(importlib.util.find_spec, modules), modules[0]))
         say(mark + json.dumps(tensorrt.describe()))
@@ -290,7 +325,7 @@ def main(mark: str, *modules: str) -> None:
         say(f"{type(error).__name__}: {error}")
         os._exit(1)
     jobs: queue.Queue[Tuple[Job, bytes]] = queue.Queue()
-    threading.Thread(target=read_jobs, args=(jobs,), daemon=True).start()
+    threading.Thread(target=read_jobs, args=(pipe, jobs), daemon=True).start()
     while True:
         status, detail = attempt(tensorrt, *jobs.get())
         say(mark + json.dumps({"status": status, "detail": detail}))

@@ -32,13 +32,16 @@ def describe_attempt(attempt: Attempt, environment: Environment, engine: EngineI
     verb = "builds but draws this warning" if attempt.run.status == "ok" else "fails this way"
     yours = environment.tensorrt
     other = f", not your {yours}" if yours and not is_release(engine, yours) else ""
+    detail = f"Your model {verb} on {engine}{other}."
+    if attempt.run.status == "failed" and attempt.run.detail:
+        detail = f"{attempt.run.detail} on your model, as parsed by {engine}{other}."
     diagnosis.missing = []
     diagnosis.confirmation = Confirmation(
         status="reproduced",
         engine=engine.name,
         version=engine.version,
         device=engine.device,
-        detail=f"Your model {verb} on {engine}{other}.",
+        detail=detail,
         output=attempt.message,
     )
     return diagnosis

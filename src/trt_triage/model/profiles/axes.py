@@ -95,6 +95,9 @@ class Axes:
                 "shape"
             ):
                 yield from _misfits(name, self._dims[name], shapes)
+        ranked = all(value.type.tensor_type.HasField("shape") for value in self._inputs.values())
+        if self._profile and ranked and not self.axes and not self._shape_inputs:
+            yield "Every input has a fixed shape, so the model takes no shape flags."
         for axis in self.axes:
             sizes = {
                 tuple(shape[index] for shape in given)

@@ -16,6 +16,7 @@ from trt_triage.model.isolation import Isolator
 from trt_triage.model.locate import Site, locate, site_at
 from trt_triage.model.net import Net
 from trt_triage.model.output import new_files
+from trt_triage.model.profiles.axes import Axes
 from trt_triage.model.reduction.shrinking import (
     anonymous,
     lighter,
@@ -126,8 +127,15 @@ class _Reducer:
             piece = simplified(self._piece)
             if _size(piece) < _size(self._piece) and self._fails(piece):
                 self._piece = piece
-        if self._rig.keep_weights:
-            return
+        if not self._rig.keep_weights:
+            self._lighten()
+        model, profile = self._piece
+        # trtexec refuses shape flags unless an input is dynamic, or holds a shape.
+        if profile and not Axes(Net(model), profile).axes and self._fails(Piece(model, {})):
+            self._piece = Piece(model, {})
+
+    def _lighten(self) -> None:
+        assert self._piece
         for piece in lighter(self._piece, self._fails, self._source.folder):
             self._piece = piece
         for piece in anonymous(self._piece, self._fails):
