@@ -30,8 +30,10 @@ class Case:
 
     def only(self, index: int) -> "Case":
         """The same case with just one of its diagnoses, and no notes."""
-        analysis = replace(self.analysis, findings=[self.analysis.findings[index]])
-        kept = {"diagnoses": [self.report.diagnoses[index]], "notes": []}
+        finding = self.analysis.findings[index]
+        analysis = replace(self.analysis.about(finding), findings=[finding])
+        diagnosis = self.report.diagnoses[index].model_copy(update={"environment": None})
+        kept = {"diagnoses": [diagnosis], "notes": [], "environment": analysis.environment}
         return Case(analysis, self.report.model_copy(update=kept))
 
 
@@ -76,20 +78,21 @@ class Triager:
     def settle(self, case: Case, index: int) -> None:
         """Give one diagnosis its verdict, and mark the fix that its control verified."""
         finding, diagnosis = case.analysis.findings[index], case.report.diagnoses[index]
+        analysis = case.analysis.about(finding)
         if self.confirming and finding.names_its_node:
             from trt_triage.confirm.verdict import confirm_unknown
 
-            diagnosis.confirmation = confirm_unknown(finding, case.analysis, self._engine_for(case))
+            diagnosis.confirmation = confirm_unknown(finding, analysis, self._engine_for(analysis))
         if diagnosis.confirmation.status != "not-run" or finding.id is None:
             return
         from trt_triage.confirm.recorded import recorded
 
         if self.confirming:
             # The engine starts in its own process while this one imports onnx.
-            engine = self._engine_for(case)
+            engine = self._engine_for(analysis)
             from trt_triage.confirm.verdict import confirm
 
-            diagnosis.confirmation = confirm(finding, case.analysis, engine)
+            diagnosis.confirmation = confirm(finding, analysis, engine)
         else:
             diagnosis.confirmation = Confirmation(detail="Not run: confirmation was turned off.")
         diagnosis.confirmation.recorded = recorded(self.catalog, finding.id, finding.op)
@@ -110,7 +113,7 @@ class Triager:
         logged = environment.shapes.items()
         profile = profile or {name: ShapeRange(*s) for name, s in logged if len(s) == 3}
         if self.confirming:
-            engine = self._engine_for(case)
+            engine = self._engine_for(case.analysis)
             # `finish` says why, if no engine starts.
             with (
                 suppress(EngineUnavailable),
@@ -123,12 +126,12 @@ class Triager:
 
         add_model_to_report(self.finish(case), case.analysis, model, profile, checked)
 
-    def _engine_for(self, case: Case) -> "Engine":
+    def _engine_for(self, analysis: Analysis) -> "Engine":
         from trt_triage.confirm.engines import EngineChoice
         from trt_triage.confirm.engines.pool import EnginePool
 
         self._pool = self._pool or EnginePool(EngineChoice(self.python, self.trtexec))
-        environment = case.analysis.environment
+        environment = analysis.environment
         return self._pool.engine(environment.tensorrt, environment.rtx)
 
 

@@ -141,6 +141,8 @@ class Diagnosis(Record):
     missing: list[str] = []
     """What the log would have to hold for a better answer."""
     in_model: InModel | None = None
+    environment: Environment | None = None
+    """That of its own run, where it is not the report's."""
 
 
 class Note(Record):

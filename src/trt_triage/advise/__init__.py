@@ -24,6 +24,7 @@ def write_report(analysis: Analysis, source: str | None = None) -> Report:
 
 
 def describe(finding: Finding, analysis: Analysis) -> Diagnosis:
+    reported, analysis = analysis.environment, analysis.about(finding)
     diagnosis = Diagnosis(
         pattern=finding.id,
         title="No known pattern explains this error",
@@ -34,6 +35,7 @@ def describe(finding: Finding, analysis: Analysis) -> Diagnosis:
         follow_on=finding.follow_on,
         repeats=finding.repeats,
         confirmation=Confirmation(status="no-reproducer"),
+        environment=None if analysis.environment == reported else analysis.environment,
     )
     if pattern := finding.pattern:
         values = analysis.values(finding)

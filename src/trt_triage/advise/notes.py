@@ -7,7 +7,7 @@ from trt_triage.report import Note
 
 
 def notes_for(analysis: Analysis) -> list[Note]:
-    notes = [_note(finding, analysis) for finding in analysis.warnings]
+    notes = [_note(finding, analysis.about(finding)) for finding in analysis.warnings]
     return sorted(notes + _caveats(analysis), key=lambda note: note.harmless)
 
 

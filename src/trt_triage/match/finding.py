@@ -37,6 +37,8 @@ class Finding:
     repeats: int = 1
     follow_on: int = 0
     rivals: list[str] = field(default_factory=list)
+    run: "Analysis | None" = field(default=None, repr=False, compare=False)
+    """In a log of several runs, the analysis of its own."""
 
     @property
     def names_its_node(self) -> bool:
@@ -100,6 +102,10 @@ class Analysis:
     def everything(self) -> list[Finding]:
         """The failures, then the warnings."""
         return [*self.findings, *self.warnings]
+
+    def about(self, finding: Finding) -> "Analysis":
+        """The analysis of the finding's own run, to advise on it or confirm it by."""
+        return finding.run or self
 
     def may_be(self, releases: str) -> bool:
         """Whether the log can be from a release in this range."""

@@ -45,7 +45,8 @@ def _diagnosis(diagnosis: Diagnosis, report: Report, terminal: Terminal, first: 
         diagnosis.follow_on and f"+{phrases.plural(diagnosis.follow_on, 'follow-on error')}",
     ]
     context = ["; ".join(str(fact) for fact in facts if fact)]
-    context += [phrases.environment_line(report.environment)] * first
+    if first or any(other.environment for other in report.diagnoses):
+        context.append(phrases.environment_line(diagnosis.environment or report.environment))
     lines += [f"  {terminal.paint(line, 'dim')}" for line in context if line]
     return (
         "\n".join(lines)
