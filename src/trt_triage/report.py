@@ -15,6 +15,11 @@ class Record(BaseModel):
     model_config = ConfigDict(validate_by_name=True, serialize_by_alias=True, defer_build=True)
 
 
+class Advice(Record):
+    wording: str = Field(default="", exclude=True, repr=False)
+    """The templates that its text was filled in from. Redaction leaves what they spell out."""
+
+
 class Environment(Record):
     """What the log, or the user, says about the run."""
 
@@ -66,7 +71,7 @@ class Confirmation(Record):
     """Results of earlier runs on other engines, from kb/."""
 
 
-class Fix(Record):
+class Fix(Advice):
     summary: str
     versions: str = ""
     """A range such as `>=8.2,<11`; empty for any version."""
@@ -124,7 +129,7 @@ class InModel(Record):
     """What the model showed the trouble to be, if it did."""
 
 
-class Diagnosis(Record):
+class Diagnosis(Advice):
     pattern: str | None
     title: str
     cause: str
@@ -145,7 +150,7 @@ class Diagnosis(Record):
     """That of its own run, where it is not the report's."""
 
 
-class Note(Record):
+class Note(Advice):
     pattern: str | None = None
     title: str
     harmless: bool

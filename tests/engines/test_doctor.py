@@ -127,4 +127,4 @@ def test_markdown_leaves_out_the_users_name(monkeypatch):
     checkup = Checkup(engines=[engine], driver=Driver(), clashes=[])
     monkeypatch.setattr("trt_triage.cli.doctor.examine", lambda *_: checkup)
     page = CliRunner().invoke(app, ["--format", "markdown"]).output
-    assert "alice" not in page and "/home/USER/python" in page
+    assert "alice" not in page and ", python: cannot start" in page

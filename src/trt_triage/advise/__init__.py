@@ -39,6 +39,7 @@ def describe(finding: Finding, analysis: Analysis) -> Diagnosis:
     )
     if pattern := finding.pattern:
         values = analysis.values(finding)
+        diagnosis.wording = "\n".join([pattern.wording, *pattern.missing])
         diagnosis.title = prose(pattern.title, values)
         diagnosis.cause = prose(pattern.cause, values)
         diagnosis.fixes = fixes_for(finding, values, analysis)

@@ -30,6 +30,7 @@ def fill_fix(
         summary=fill(template.summary, values, strict=strict),
         versions=template.versions,
         sources=template.sources,
+        wording=template.wording,
         detail=fill(template.detail, values, strict=strict),
         before=fill(template.before, values, "code", strict=strict),
         after=fill(template.after, values, "code", strict=strict),

@@ -20,6 +20,7 @@ def _note(finding: Finding, analysis: Analysis) -> Note:
         title=f"The run went on in spite of this: {title}" if survived else title,
         harmless=pattern is not None and pattern.role == "harmless",
         detail=prose(pattern.cause, values) if pattern else "",
+        wording=pattern.wording if pattern else "",
         count=finding.repeats,
         evidence=finding.evidence[:1],
         fixes=fixes_for(finding, values, analysis),

@@ -59,6 +59,11 @@ Source = Annotated[str, Field(pattern=r"^(https://[^\s<>()\[\]`\"]+|run: .+)$")]
 class Table(BaseModel):
     model_config = ConfigDict(extra="forbid", frozen=True, defer_build=True)
 
+    @property
+    def wording(self) -> str:
+        """Its own text, as written. Examples and other lists are left out."""
+        return "\n".join(value for _, value in self if isinstance(value, str))
+
 
 class Clue(Table):
     """A line that adds captures and evidence when the pattern has matched elsewhere."""

@@ -77,11 +77,12 @@ _FILTERS: dict[str, Callable[..., object]] = {
     "size": _size,
     "shell": _shell_words,
 }
+# With forward slashes, a Windows path is still a path.
 _QUOTE: dict[Kind, Callable[[str], str]] = {
     "prose": lambda text: text.replace("`", "'"),
     "shell": shlex.quote,
-    "code": lambda text: re.sub(r"""["'`\\$;{}#\n]""", "_", text),
-    "model": lambda text: re.sub(r"[^\w./:,*()\[\] +-]", "_", text, flags=re.ASCII),
+    "code": lambda text: re.sub(r"""["'`$;{}#\n]""", "_", text.replace("\\", "/")),
+    "model": lambda text: re.sub(r"[^\w./:,*()\[\] +-]", "_", text.replace("\\", "/"), flags=re.A),
 }
 
 

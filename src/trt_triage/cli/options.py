@@ -32,7 +32,7 @@ TemplateOption = Annotated[
     typer.Option("--template", exists=True, dir_okay=False, help="Your own Markdown template."),
 ]
 NoRedactOption = Annotated[
-    bool, typer.Option("--no-redact", help="Keep user names, hosts and tokens in Markdown.")
+    bool, typer.Option("--no-redact", help="Keep folders, hosts and tokens in Markdown.")
 ]
 VersionOption = Annotated[
     str | None,

@@ -66,6 +66,11 @@ _GPU = re.compile(r"(?:Selected Device|GPU Type|NVIDIA GPU) ?: ?([\w][\w .()-]{1
 _JETSON = re.compile(r"Jetson|JetPack|Tegra|\b(?:Orin|Xavier|TX[12])\b", re.IGNORECASE)
 _WINDOWS = re.compile(r"\b[A-Za-z]:\\\w|\.(?:dll|exe)\b|nvinfer1::\w+::[\w`' :-]{1,200}::\d+\]")
 _COMMAND = re.compile(r"^&&&& \w+ \S+ (?:\[[^]]*\] )*# (.+)", re.M)
+# The banner has no quotes, so the program's path and a file's run on over their spaces.
+_ARGUMENT = re.compile(
+    r"^[^=]{1,300}?trtexec(?:\.exe)?(?= -)"
+    r"|--\w+=(?:(?! -\S|\.onnx )[^=]){1,300}\.\w+(?= -|\s*$)|\S+"
+)
 _BUILD_SHAPE = re.compile(r"Input build shape(?: \(profile 0\))?: (\S+)=(\S+)\+(\S+)\+(\S+)")
 
 
@@ -77,7 +82,7 @@ def read_environment(messages: Sequence[Message], raw: str) -> Environment:
     opset = _first(r"Opset version: ?(\d{1,3})\b", text)
     producer = _first(r"Producer name: (\S+)", text), _first(r"Producer version: (\d\S*)", text)
     version = _version(text)
-    arguments = command.split() if command else []
+    arguments = _ARGUMENT.findall(command or "")
     return Environment(
         tensorrt=version,
         inferred=None if version else _inferred_range(raw),

@@ -1,18 +1,48 @@
-"""Take personal details out of text that is about to be published."""
+"""Take personal details out of a record that is about to be published."""
 
 import re
+from collections.abc import Collection, Iterator
+from enum import Enum
+from functools import partial
+from pathlib import PureWindowsPath
 from typing import Any, TypeVar
 
 from pydantic import BaseModel
 
+from trt_triage.render.folders import PUBLIC_HOSTS, private_paths
+from trt_triage.report import (
+    Advice,
+    Diagnosis,
+    Environment,
+    Fix,
+    InModel,
+    Neighbour,
+    Origin,
+    Reduction,
+    Repair,
+    Report,
+    Step,
+)
+
 Model = TypeVar("Model", bound=BaseModel)
 
-_PUBLIC_HOSTS = r"(?:[\w-]+\.)*(?:github\.com|nvidia\.com|huggingface\.co|pytorch\.org|onnx\.ai)"
-_USERS = re.compile(
-    r"(?:(?<![\w.])/(?:home|media|run/media)/|[/\\]Users[/\\]+)"
-    r"([\w.@-]{1,40}(?: [\w.-]{1,40}(?=\\))?)"
-    r"|\b([\w.-]{1,40})@[\w.-]{1,80}:[~/]"
-)
+_FILES = {
+    *((kind, "source") for kind in (Report, Reduction, Repair)),
+    *((kind, "output") for kind in (Reduction, Repair)),
+    (Origin, "file"),
+}
+_SHELL = {(Fix, "command"), (Fix, "flags")}
+_MODEL_NAMES = {
+    *((kind, "nodes") for kind in (InModel, Step)),
+    *((kind, "op") for kind in (Diagnosis, Neighbour)),
+    (Diagnosis, "node"),
+    (Environment, "shapes"),
+    (InModel, "culprit"),
+    (Neighbour, "name"),
+    (Reduction, "operators"),
+}
+_QUOTED = re.compile(r"""((?:'[^'\n]*'|"[^"\n]*")+)""")
+
 _SECRET_NAME = (
     r"[\w-]{0,30}(?:token|password|passwd|secret|api[_-]?key|access[_-]?key|model[_-]key)"
 )
@@ -27,7 +57,7 @@ _RULES = [
         (rf"(?i)((?<!\S)(?:--{_SECRET_NAME}|--key|-k) )[^\s-]\S{{3,}}", r"\1TOKEN"),
         (r"(?i)([?&](?:sig|signature|x-amz-\w+|key)=)[^\s&\"']+", r"\1TOKEN"),
         (r"(?<=://)[^\s/@]{1,200}@", ""),
-        (rf"(?<=://)(?!{_PUBLIC_HOSTS}(?![\w.-]))[\w.-]+", "HOST"),
+        (rf"(?<=://)(?!{PUBLIC_HOSTS}(?![\w.-]))[\w.-]+", "HOST"),
         (r"(?<![\w.+-])[\w.+-]{1,64}@[A-Za-z][\w.-]{0,80}", "USER@HOST"),
         (r"(?<![\w\\:])(\\\\)[\w.-]+(?=\\)", r"\1HOST"),
         (r"(?i)\b(host(?:name)?[=:] ?)[A-Za-z][\w.-]+", r"\1HOST"),
@@ -41,40 +71,73 @@ _RULES = [
 ]
 
 
-class Redactor:
-    """A user name seen in one path is taken out of every other path too."""
-
-    def __init__(self, everything: str) -> None:
-        found = {"".join(groups) for groups in _USERS.findall(everything)}
-        names = "|".join(map(re.escape, sorted(found, key=len, reverse=True)))
-        self._user = re.compile(rf"(?<=[/\\~])(?:{names})(?![\w.-])") if names else None
-
-    def text(self, text: str) -> str:
-        text = self._user.sub("USER", text) if self._user else text
-        for pattern, replacement in _RULES:
-            text = pattern.sub(replacement, text)
-        return text
-
-    def data(self, value: Any) -> Any:
-        if isinstance(value, dict):
-            # A fix's sources are ours, and come from no log.
-            return {k: v if k == "sources" else self.data(v) for k, v in value.items()}
-        if isinstance(value, list):
-            return [self.data(item) for item in value]
-        return self.text(value) if isinstance(value, str) else value
+def redact(record: Model) -> Model:
+    """Every field is searched, whatever it is for."""
+    redactor = _Redactor(set(_values(record, _MODEL_NAMES)), set(_values(record, _FILES)))
+    result: Model = redactor.value(record)
+    return result
 
 
 def redact_text(text: str) -> str:
-    return Redactor(text).text(text)
+    return _Redactor(set(), set()).text(text)
 
 
-def redact(record: Model) -> Model:
-    data = record.model_dump()
-    return record.model_validate(Redactor(" ".join(_strings(data))).data(data))
+def file_name(path: str) -> str:
+    """For a value that is known to be a file's path, with either kind of separator."""
+    return PureWindowsPath(path).name
 
 
-def _strings(value: Any) -> list[str]:
-    if isinstance(value, dict | list):
-        items = value.values() if isinstance(value, dict) else value
-        return [text for item in items for text in _strings(item)]
-    return [value] if isinstance(value, str) else []
+class _Redactor:
+    def __init__(self, names: set[str], files: set[str]) -> None:
+        self._names, self._files = names, sorted(files, key=len, reverse=True)
+
+    def value(self, value: Any, own: str = "", shell: bool = False) -> Any:
+        if isinstance(value, str) and not isinstance(value, Enum):
+            return self.text(value, own, shell)
+        if isinstance(value, list):
+            return [self.value(item, own) for item in value]
+        if isinstance(value, dict):
+            return {self.value(key): self.value(item) for key, item in value.items()}
+        if not isinstance(value, BaseModel):
+            return value
+        own = value.wording if isinstance(value, Advice) else ""
+        fields = {
+            name: self.value(item, own, (type(value), name) in _SHELL)
+            for name, item in value
+            if name not in ("wording", "sources")
+        }
+        return value.model_copy(update=fields)
+
+    def text(self, text: str, own: str = "", shell: bool = False) -> str:
+        """What our `own` wording spells out did not come from the user, and stays."""
+        for path in (path for path in self._files if path in text and path not in own):
+            whole = rf"(?<![^\s'\"`=(]){re.escape(path)}"
+            text = file_name(path).join(re.split(whole, text))
+        # In a command, a path has spaces only inside quotes.
+        parts = enumerate(_QUOTED.split(text) if shell else ["", text])
+        text = "".join(self._without_folders(part, own, at % 2 == 1) for at, part in parts)
+        for pattern, replacement in _RULES:
+            text = pattern.sub(partial(_unless_own, replacement, own), text)
+        return text
+
+    def _without_folders(self, text: str, own: str, spaces: bool) -> str:
+        parts, at = [], 0
+        for path, shown in private_paths(text, self._names, spaces):
+            if text[path.start : path.end].removesuffix(shown) not in own:
+                parts += [text[at : path.start], shown]
+                at = path.end
+        return "".join([*parts, text[at:]])
+
+
+def _unless_own(replacement: str, own: str, found: re.Match[str]) -> str:
+    return found[0] if found[0] in own else found.expand(replacement)
+
+
+def _values(record: BaseModel, fields: Collection[object]) -> Iterator[str]:
+    """Those of these fields, at any depth. A mapping gives its keys."""
+    for name, value in record:
+        for item in value if isinstance(value, list | dict) else [value]:
+            if isinstance(item, BaseModel):
+                yield from _values(item, fields)
+            elif item and (type(record), name) in fields:
+                yield item

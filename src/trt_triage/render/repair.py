@@ -49,7 +49,7 @@ def repair_markdown(result: Repair) -> str:
     page = markup.markdown_environment().get_template("repair.md.j2")
     text = page.render(headline=headline(result), parts=list(parts(result)), step_lines=step_lines)
     return markup.tidy(text) + (
-        f"\n{render_markdown(result.remaining)}" if result.remaining else ""
+        f"\n{render_markdown(result.remaining, redacted=False)}" if result.remaining else ""
     )
 
 

@@ -1,5 +1,7 @@
 """The summary of many logs, grouped by cause."""
 
+from dataclasses import replace
+
 from trt_triage.fleet import Cause, Fleet
 from trt_triage.render import phrases
 from trt_triage.render.terminal import Terminal
@@ -24,14 +26,19 @@ def summary_text(fleet: Fleet, terminal: Terminal) -> str:
 
 def summary_markdown(fleet: Fleet, redacted: bool) -> str:
     from trt_triage.render.markup import markdown_environment, tidy
-    from trt_triage.render.redact import Redactor
 
-    rows = [[len(c.logs), c.label, _title(c), _logs(c)] for c in fleet.causes[:MARKDOWN_ROWS]]
+    causes = [_public(cause) if redacted else cause for cause in fleet.causes[:MARKDOWN_ROWS]]
+    rows = [[len(c.logs), c.label, _title(c), _logs(c)] for c in causes]
     rows += [[n, id, "A warning, in runs with no failure", ""] for id, n in fleet.warnings.items()]
-    if redacted:
-        rows = Redactor(" ".join(str(cell) for row in rows for cell in row)).data(rows)
     page = markdown_environment().get_template("summary.md.j2")
     return tidy(page.render(totals=_totals(fleet), rows=rows))
+
+
+def _public(cause: Cause) -> Cause:
+    from trt_triage.render.redact import file_name, redact
+
+    example = replace(cause.example, report=redact(cause.example.report))
+    return replace(cause, example=example, logs=list(map(file_name, cause.logs)))
 
 
 def _totals(fleet: Fleet) -> str:
