@@ -172,6 +172,19 @@ class Report(Record):
     notes: list[Note] = []
 
 
+class Kept(Record):
+    """Values of the user's that a reproducer holds."""
+
+    name: str
+    """A tensor's, or an attribute's and its node's."""
+    reason: Literal["shape", "failure"]
+    """It is used only as a shape, axes or bounds; or with a stand-in the model fails otherwise."""
+    count: int
+    """Of numbers, and of bytes in strings."""
+    values: str
+    """The first few."""
+
+
 class Reduction(Record):
     """What `reduce` did."""
 
@@ -191,6 +204,11 @@ class Reduction(Record):
     size: int = 0
     """In bytes."""
     has_weights: bool = False
+    """They were asked for, or a value that could be one is kept for the failure."""
+    kept: list[Kept] = []
+    """Empty with --keep-weights, which keeps every value."""
+    renamed: int = 0
+    """Names that were replaced, since they may hold a path."""
     kept_constants: int = 0
     """Constants of a few numbers each that stayed, because shapes or the failure hang on them."""
     minimal: bool = False

@@ -18,7 +18,11 @@ def copy_of(original: ModelProto) -> ModelProto:
 
 
 def subgraphs(node: NodeProto) -> list[GraphProto]:
-    return [field.g for field in node.attribute if field.HasField("g")]
+    return [graph for field in node.attribute for graph in _graphs(field)]
+
+
+def _graphs(field: AttributeProto) -> Iterable[GraphProto]:
+    return (field.g, *field.graphs) if field.HasField("g") else field.graphs
 
 
 def subgraph(node: NodeProto, name: str) -> GraphProto:
@@ -56,9 +60,10 @@ def attribute(node: NodeProto, name: str, default: Any = None) -> Any:
 
 def attributes(model: ModelProto) -> Iterator[AttributeProto]:
     """Those of every node, in subgraphs and functions too, and functions' defaults."""
-    for body in (model.graph, *model.functions):
+    defaults = [field for function in model.functions for field in function.attribute_proto]
+    for body in (model.graph, *model.functions, *(g for field in defaults for g in _graphs(field))):
         yield from (field for node in walk(body.node) for field in node.attribute)
-    yield from (field for function in model.functions for field in function.attribute_proto)
+    yield from defaults
 
 
 def tensors(model: ModelProto) -> Iterator[TensorProto]:
@@ -67,12 +72,12 @@ def tensors(model: ModelProto) -> Iterator[TensorProto]:
     for field in attributes(model):
         if field.HasField("t"):
             yield field.t
-        elif field.HasField("g"):
-            yield from _initializers(field.g)
-        elif field.HasField("sparse_tensor"):
-            yield from (field.sparse_tensor.values, field.sparse_tensor.indices)
-        else:
-            yield from field.tensors
+        yield from field.tensors
+        for graph in _graphs(field):
+            yield from _initializers(graph)
+        alone = [field.sparse_tensor] if field.HasField("sparse_tensor") else []
+        for sparse in (*alone, *field.sparse_tensors):
+            yield from (sparse.values, sparse.indices)
 
 
 def _initializers(graph: GraphProto) -> Iterator[TensorProto]:

@@ -24,7 +24,10 @@ class Rig:
     def __init__(self, session: Session, source: Source, keep_weights: bool = False) -> None:
         self.session, self.source, self.keep_weights = session, source, keep_weights
         self.builds = 0
-        self._deadline = time.monotonic() + session.time_limit
+        self.restart_clock()
+
+    def restart_clock(self) -> None:
+        self._deadline = time.monotonic() + self.session.time_limit
 
     def build(self, piece: Piece, stage: Stage = "build", real: bool = False) -> Attempt:
         """`real` asks for the true weights, which are then copied: keep such pieces small."""

@@ -1,4 +1,4 @@
-"""Stand-ins for the user's weights, and the removal of all else that is private."""
+"""Stand-ins for the user's weights."""
 
 import math
 from collections.abc import Sequence
@@ -7,7 +7,7 @@ from pathlib import Path
 from onnx import ModelProto, TensorProto, helper
 from onnx.external_data_helper import uses_external_data
 
-from trt_triage.model.graphs import attributes, element_count, subgraphs, tensors, walk
+from trt_triage.model.graphs import attributes, element_count, tensors
 from trt_triage.model.tracing.facts import VALUE_LIMIT
 from trt_triage.model.wire import INLINE_BYTES, point_at
 
@@ -15,6 +15,7 @@ FILLER = 0x3C
 """Repeated, this byte is a small positive number in every float type, as scales have to be."""
 SMALL = 8
 """Up to this many numbers may be scales, bounds or a zero point, on which a failure can hang."""
+TYPED_FIELDS = [f"{k}_data" for k in ("float", "double", "int32", "int64", "uint64", "string")]
 
 _INDEX_TYPES = (TensorProto.INT32, TensorProto.INT64, TensorProto.BOOL)
 _NARROW_BITS = {"INT4": 4, "UINT4": 4, "FLOAT4E2M1": 4, "INT2": 2, "UINT2": 2}
@@ -24,11 +25,6 @@ _CHUNK, _STAGGER = 1 << 20, 64
 def is_weight(tensor: TensorProto) -> bool:
     limit = VALUE_LIMIT if tensor.data_type in _INDEX_TYPES else SMALL
     return element_count(tensor) > limit or _held(tensor) > INLINE_BYTES
-
-
-def may_be_learned(tensor: TensorProto) -> bool:
-    """Small, but not a shape or an index, so it could be a bias."""
-    return not is_weight(tensor) and tensor.data_type not in _INDEX_TYPES
 
 
 def byte_size(tensor: TensorProto) -> int:
@@ -48,8 +44,7 @@ def _held(tensor: TensorProto) -> int:
 
 
 def _typed_data(tensor: TensorProto) -> list[Sequence[object]]:
-    kinds = ("float", "double", "int32", "int64", "uint64", "string")
-    return [getattr(tensor, f"{kind}_data") for kind in kinds]
+    return [getattr(tensor, field) for field in TYPED_FIELDS]
 
 
 def weight_bytes(model: ModelProto) -> int:
@@ -100,17 +95,3 @@ def fill_lists(model: ModelProto) -> None:
             field.floats[:] = [1.0] * len(field.floats)
         if len(field.strings) > SMALL:
             field.strings[:] = [b""] * len(field.strings)
-
-
-def strip_notes(model: ModelProto) -> None:
-    """Remove doc strings and metadata, which hold source paths and stack traces."""
-    nodes = [node for body in (model.graph, *model.functions) for node in walk(body.node)]
-    graphs = [model.graph, *(graph for node in nodes for graph in subgraphs(node))]
-    values = [value for graph in graphs for value in (*graph.input, *graph.output)]
-    for body in (*graphs, *model.functions):
-        body.ClearField("value_info")
-    for item in (model, *model.functions, *graphs, *nodes, *values, *tensors(model)):
-        item.ClearField("doc_string")
-        item.ClearField("metadata_props")
-    for field in attributes(model):
-        field.ClearField("doc_string")

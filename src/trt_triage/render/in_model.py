@@ -7,7 +7,7 @@ from trt_triage.render import phrases
 from trt_triage.render.terminal import Terminal
 from trt_triage.report import InModel, Neighbour, Origin, Reduction
 
-NAMES_SHOWN = 5
+NAMES_SHOWN, SHAPES_SHOWN = 5, 12
 _NAME_WIDTH = 60
 _ROLES = {"failing": "fails", "culprit": "culprit", None: ""}
 
@@ -78,19 +78,33 @@ def reduction_summary(result: Reduction) -> str:
     return (
         f"{phrases.plural(result.nodes, 'node')} of {result.original_nodes:,}, "
         f"{phrases.plural(result.size, 'byte')}"
+        + "; time ran out, so a smaller one may exist"
+        * (not result.minimal)
     )
 
 
 def reduction_contents(result: Reduction) -> str:
-    if result.has_weights:
-        return "It holds your weights, as you asked, and your names for nodes and tensors."
-    kept = phrases.plural(result.kept_constants, "small constant")
+    if not result.has_weights:
+        weights = "It holds none of your weights, doc strings or metadata."
+    elif result.kept:
+        weights = "The failure needs some of your values, which may be weights: read them first."
+    else:
+        weights = "It holds your weights, as you asked."
+    renamed = f", except {result.renamed:,} that may have held a path" * bool(result.renamed)
     return (
-        "It holds none of your weights, doc strings or metadata; names of nodes and tensors stay"
-        + f", with {kept} that the failure needs" * bool(result.kept_constants)
-        + "."
-        + " Time ran out, so a smaller model may exist." * (not result.minimal)
+        f"{weights} Sizes, operators' settings and names stay{renamed}."
+        + " It keeps these values:" * bool(result.kept)
     )
+
+
+def kept_lines(result: Reduction) -> str:
+    """Shapes and axes come last, and may be cut short. The JSON has them all."""
+    needed = [kept for kept in result.kept if kept.reason == "failure"]
+    shapes = [kept for kept in result.kept if kept.reason == "shape"]
+    lines = [f"{kept.name} = {kept.values} (the failure needs it)" for kept in needed]
+    lines += [f"{kept.name} = {kept.values} (a shape or axes)" for kept in shapes[:SHAPES_SHOWN]]
+    more = len(shapes) - SHAPES_SHOWN
+    return "\n".join(lines + [f"and {more:,} more shapes or axes"] * (more > 0))
 
 
 def reduction_command(result: Reduction) -> str:
@@ -115,6 +129,7 @@ def reduction_text(result: Reduction, terminal: Terminal) -> str:
                 "Holds",
                 f"{', '.join(dict.fromkeys(result.operators))}. {reduction_contents(result)}",
             ),
+            terminal.code(kept_lines(result)),
             in_model_text(result.in_model, terminal),
             notes,
         )

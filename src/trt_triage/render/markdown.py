@@ -39,6 +39,7 @@ def render_reduction(result: Reduction) -> str:
         summary=in_model.reduction_summary(result),
         command=in_model.reduction_command(result),
         contents=in_model.reduction_contents(result),
+        kept=in_model.kept_lines(result),
     )
     return markup.tidy(text)
 

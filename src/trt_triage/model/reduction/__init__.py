@@ -5,7 +5,6 @@ from dataclasses import replace
 from pathlib import Path
 
 from trt_triage.confirm.engines import Engine
-from trt_triage.model import weights
 from trt_triage.model.attempts import Attempt, OutOfTime, build
 from trt_triage.model.context import context_of
 from trt_triage.model.culprits import explain
@@ -17,18 +16,21 @@ from trt_triage.model.locate import Site, locate, site_at
 from trt_triage.model.net import Net
 from trt_triage.model.output import new_files
 from trt_triage.model.profiles.axes import Axes
-from trt_triage.model.reduction.shrinking import (
-    anonymous,
-    lighter,
-    personal_constants,
-    tidied,
-    without_arithmetic,
-)
+from trt_triage.model.reduction.blanking import blanked, kept_values
+from trt_triage.model.reduction.fields import keep_allowed_fields, rename
+from trt_triage.model.reduction.shrinking import lighter, tidied, without_arithmetic
 from trt_triage.model.rig import Rig
 from trt_triage.model.session import Session
 from trt_triage.model.source import Source, read_source
 from trt_triage.report import Reduction
-from trt_triage.shapes import profile_flags
+from trt_triage.shapes import Profile, profile_flags
+
+LARGEST_KEPT = 64
+"""More numbers or bytes than this in one value are written only with --keep-weights."""
+
+
+class _Withheld(Exception):
+    """No file is written. The message says why."""
 
 
 def reduce_model(
@@ -71,30 +73,46 @@ class _Reducer:
             self._isolate(whole)
             self._polish()
             result.minimal = True
+        try:
+            if self._piece is None:
+                raise _Withheld(self._why_not(timed_out=not result.minimal))
+            self._publish(whole, self._blanked(self._piece), fresh, output, result)
+        except _Withheld as reason:
+            result.detail, result.minimal = str(reason), False
         result.builds = self._rig.builds
-        if self._piece is None:
-            result.detail = self._why_not(timed_out=not result.minimal)
-            result.minimal = False
-            return
-        model = self._rig.self_contained(self._piece.model)
-        weights.strip_notes(model)
+
+    def _blanked(self, piece: Piece) -> Piece:
+        """This has time of its own: a search that ran out must not leave values in."""
+        self._rig.restart_clock()
+        try:
+            return piece if self._rig.keep_weights else blanked(piece, self._fails)
+        except OutOfTime:
+            raise _Withheld("--time-limit ran out before your values were taken out.") from None
+
+    def _publish(
+        self, whole: Cutter, piece: Piece, fresh: Engine, output: Path, result: Reduction
+    ) -> None:
+        model = self._rig.self_contained(piece.model)
+        keep_allowed_fields(model)
+        names = rename(model, {node.op_type for node in walk(whole.net.model.graph.node)})
+        profile = {names.get(name, name): shapes for name, shapes in piece.profile.items()}
+        kept = [] if self._rig.keep_weights else kept_values(model)
+        if large := next((value for value in kept if value.count > LARGEST_KEPT), None):
+            raise _Withheld(
+                f"The failure hangs on the values of {large.name}, which may be weights. "
+                "--keep-weights writes the model with them."
+            )
         data = model.SerializeToString()
-        attempt = self._recheck(fresh, data, self._piece)
-        if not attempt.conclusive:
-            result.detail = f"The reduced model's recheck gave no verdict: {attempt.run.detail}."
-            return
-        if not attempt.fails_like(self._target):
-            result.detail = "The reduced model did not fail the same way in a fresh process."
-            return
+        attempt = self._recheck(fresh, data, profile, names)
         with new_files(output):
             output.write_bytes(data)
         nodes = list(walk(model.graph.node))
         result.output, result.size, result.error = str(output), len(data), attempt.message
         result.nodes, result.operators = len(nodes), [node.op_type for node in nodes]
-        result.trtexec_args = profile_flags(self._piece.profile)
-        result.has_weights = self._rig.keep_weights
-        result.kept_constants = len(personal_constants(model))
-        if site := self._site(whole.net, self._piece, attempt):
+        result.trtexec_args = profile_flags(profile)
+        result.kept, result.kept_constants, result.renamed = kept, len(kept), len(names)
+        result.has_weights = self._rig.keep_weights or any(v.reason == "failure" for v in kept)
+        if site := self._site(whole.net, piece, attempt):
             explanation = explain(whole, site, attempt.message)
             result.in_model = context_of(whole, site, explanation and explanation.culprit)
 
@@ -128,28 +146,33 @@ class _Reducer:
             if _size(piece) < _size(self._piece) and self._fails(piece):
                 self._piece = piece
         if not self._rig.keep_weights:
-            self._lighten()
+            for piece in lighter(self._piece, self._fails, self._source.folder):
+                self._piece = piece
         model, profile = self._piece
         # trtexec refuses shape flags unless an input is dynamic, or holds a shape.
         if profile and not Axes(Net(model), profile).axes and self._fails(Piece(model, {})):
             self._piece = Piece(model, {})
 
-    def _lighten(self) -> None:
-        assert self._piece
-        for piece in lighter(self._piece, self._fails, self._source.folder):
-            self._piece = piece
-        for piece in anonymous(self._piece, self._fails):
-            self._piece = piece
-
     def _fails(self, piece: Piece) -> bool:
         return self._rig.build(piece, self._target.stage).fails_like(self._target)
 
-    def _recheck(self, fresh: Engine, data: bytes, piece: Piece) -> Attempt:
-        session = self._session
+    def _recheck(
+        self, fresh: Engine, data: bytes, profile: Profile, names: dict[str, str]
+    ) -> Attempt:
+        """`names` has the new name of each that was replaced."""
+        session, run = self._session, self._target.run
         session.progress("rechecking in a fresh process")
         path = session.scratch / "reproducer.onnx"
         path.write_bytes(data)
-        return build(replace(session, engine=fresh), path, piece.profile)
+        attempt = build(replace(session, engine=fresh), path, profile)
+        if not attempt.conclusive:
+            raise _Withheld(f"The reduced model's recheck gave no verdict: {attempt.run.detail}.")
+        for old in sorted(names, key=len, reverse=True):
+            run = replace(run, log=run.log.replace(old, names[old]))
+        renamed = [Attempt(run, session.catalog)] if names else []
+        if not any(map(attempt.fails_like, [self._target, *renamed])):
+            raise _Withheld("The reduced model did not fail the same way in a fresh process.")
+        return attempt
 
     def _site(self, net: Net, piece: Piece, attempt: Attempt) -> Site | None:
         """In the user's model, the node that the reproducer's error names, or else its last."""

@@ -1,11 +1,11 @@
-"""Make a failing piece small on disk, and rid it of the last of the user's numbers."""
+"""Make a failing piece small on disk."""
 
 import math
 from collections.abc import Callable, Iterator
 from pathlib import Path
 
 import numpy as np
-from onnx import ModelProto, NodeProto, TensorProto, helper, numpy_helper
+from onnx import NodeProto, TensorProto, helper
 
 from trt_triage.model import weights
 from trt_triage.model.cutting import Cutter, Piece
@@ -70,38 +70,6 @@ def lighter(piece: Piece, fails: Test, folder: Path) -> Iterator[Piece]:
         if found is None:
             return
         yield (piece := found)
-
-
-def anonymous(piece: Piece, fails: Test) -> Iterator[Piece]:
-    """Pieces that fail with ever more of their small constants set to one."""
-    places = personal_constants(piece.model)
-    shapes = _shapes(piece)
-    for group in [places, *([place] for place in places if len(places) > 1)] if places else ():
-        candidate = _copy(piece)
-        for place, tensor in enumerate(tensors(candidate.model)):
-            if place in group:
-                ones = np.ones_like(numpy_helper.to_array(tensor))
-                tensor.CopyFrom(numpy_helper.from_array(ones, tensor.name))
-        if _shapes(candidate) == shapes and fails(candidate):
-            yield (piece := candidate)
-            if group is places:
-                return
-
-
-def personal_constants(model: ModelProto) -> list[int]:
-    """Places among the model's tensors of those too small to be replaced as weights."""
-    return [
-        place
-        for place, tensor in enumerate(tensors(model))
-        if weights.may_be_learned(tensor) and not _is_plain(tensor)
-    ]
-
-
-def _is_plain(tensor: TensorProto) -> bool:
-    try:
-        return set(numpy_helper.to_array(tensor).ravel().tolist()) <= {0, 1}
-    except (ValueError, TypeError, KeyError):  # Its data does not fit its shape: no numbers at all.
-        return True
 
 
 def _lighter_candidates(piece: Piece, folder: Path) -> Iterator[Piece]:
@@ -174,11 +142,6 @@ def _resize_tensor(tensor: TensorProto, scaled: Callable[[int], int], folder: Pa
 def _is_sound(piece: Piece) -> bool:
     """A piece whose shapes agreed must not come to fail because they no longer do."""
     return Cutter(Net(piece.model), piece.profile).opt.first_conflict() is None
-
-
-def _shapes(piece: Piece) -> list[object]:
-    cutter = Cutter(Net(piece.model), piece.profile)
-    return [cutter.opt[name].shape for name in cutter.net.producer]
 
 
 def _copy(piece: Piece) -> Piece:
