@@ -63,7 +63,7 @@ def test_operators(kb):
 def test_limits(kb):
     assert kb.limit("TopK", "initializer", 1).applies("8.5.3")
     assert not kb.limit("TopK", "initializer", 1).applies("8.6.1")
-    assert kb.limit("GridSample", "rank", 0).applies(kb.newest)
+    assert kb.limit("GridSample", "rank", 0).lifted == kb.operator("DFT").since == "11.2"
     assert kb.data_type("uint8").since == "8.5"
 
 
@@ -80,7 +80,9 @@ def test_platforms(kb):
     assert kb.first_jetpack("10.0").tensorrt == "10.3.0"
     assert kb.release("10.3.0.26").max_opset == 20
     assert kb.deepstream("7.1") == "10.3.0"
-    assert kb.covers("11.1.0.106") and not kb.covers("12.0")
+    assert kb.gpu("sm_121").first == "10.14"
+    assert [kb.first_jetpack(v).jetpack for v in ("11.0", "11.5")] == ["7.2.2", "7.3"]
+    assert kb.covers("11.5.1") and not kb.covers("12.0")
 
 
 def test_unknowns_are_none(kb):

@@ -267,7 +267,7 @@ def test_markdown_leaves_out_the_users_name(fix):
     result = fix(parse(cases.UINT8_IMAGE))
     result.source, result.output = "/home/alice/model.onnx", "/home/alice/fixed.onnx"
     page = repair_markdown(result)
-    assert "alice" not in page and "--onnx=/home/USER/fixed.onnx" in page
+    assert "alice" not in page and "--onnx=fixed.onnx" in page
 
 
 def test_the_command(rtx, tmp_path):

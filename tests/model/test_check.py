@@ -15,6 +15,24 @@ def test_a_model_that_builds(check):
     assert all(note.harmless for note in report.notes)
 
 
+@pytest.mark.parametrize(
+    ("graph", "last", "first"),
+    [
+        ("(int32[1,8] x) => (int64[1] y) { y = ArgMax<axis = 1, keepdims = 0>(x) }", "8.5", "8.6"),
+        ("(int32[8] x) => (int64[2] i) <int64[1] k = {2}> { v, i = TopK(x, k) }", "8.5", "8.6"),
+        (
+            '(float[2] x) => (float[2] y) { y = Einsum<equation = "a,a,a->a">(x, x, x) }',
+            "8.6",
+            "9.0",
+        ),
+    ],
+)
+def test_a_limit_is_predicted_until_the_release_that_lifts_it(check, graph, last, first):
+    (diagnosis,) = check(parse(f"g {graph}"), version=last).diagnoses
+    assert diagnosis.fixes[0].upgrade == first
+    assert check(parse(f"g {graph}"), version=first).diagnoses == []
+
+
 def test_a_static_model_takes_no_shape_flags(check):
     static = parse("g (float[1,8] x) => (float[1,8] y) { y = Relu(x) }")
     (diagnosis,) = check(static, profile("1x8 1x8 1x8")).diagnoses

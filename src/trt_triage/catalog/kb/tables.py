@@ -238,8 +238,8 @@ class JetPack(Record):
 
     jetpack: Version
     last: Version
-    l4t: Version
-    cuda: Version
+    l4t: Version | None = None
+    cuda: Version | None = None
     tensorrt: Version
     boards: list[str]
 
