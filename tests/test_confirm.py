@@ -76,6 +76,22 @@ def test_anything_short_of_both_runs_is_not_a_reproduction(runs, status):
     assert confirm(analysis.findings[0], analysis, StandIn(*runs)).status == status
 
 
+@pytest.mark.parametrize("status", ["timeout", "crashed", "unsupported"])
+def test_a_control_with_no_result_has_not_failed(status):
+    analysis, engine = examine(CONV), StandIn(Run("failed", CONV), Run(status, "", "the reason"))
+    confirmation = confirm(analysis.findings[0], analysis, engine)
+    assert (confirmation.status, confirmation.worked) == ("inconclusive", {})
+    assert confirmation.detail.endswith("but its control gave no result: the reason.")
+
+
+def test_a_model_that_takes_only_a_name_from_the_log_has_stock_values():
+    log = (
+        "In node 0 with name: /up and operator: Resize (importResize): UNSUPPORTED_NODE: Assertion "
+        "failed: !axesInterlacingNeeded: Currently, `axes` attribute is supported with `scales` "
+    )
+    assert "with stock values fails" in triage(log).diagnoses[0].confirmation.detail
+
+
 def test_huge_numbers_in_a_log_make_no_huge_model():
     big = 10**15
     log = (

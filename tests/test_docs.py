@@ -43,7 +43,7 @@ def test_commands_in_docs_and_fixes_use_only_real_options():
     ("page", "models"),
     [
         ("json", "Report Environment Diagnosis Confirmation Fix Note"),
-        ("patterns", "Pattern Matcher FixTemplate Reproducer"),
+        ("patterns", "Pattern Matcher FixTemplate Reproducer Proof"),
     ],
 )
 def test_every_field_is_documented(page, models):

@@ -125,13 +125,15 @@ def test_taking_over_another_patterns_example_and_corpus_log_is_a_clash(folder):
 
 
 def test_a_reproducer_must_fail_the_same_way(folder, engine):
-    [(line, message)] = problems(folder, GOOD + REPRODUCER.replace("OPERATOR", "Relu"), engine)
+    model = REPRODUCER.replace("OPERATOR", "{{ 'Abs' if fixed else 'Relu' }}")
+    [(line, message)] = problems(folder, GOOD + model, engine)
     assert (line, "expected reproduced. Not reproduced" in message) == (19, True)
 
 
 def test_a_control_must_build(folder, engine):
     found = problems(folder, GOOD + REPRODUCER.replace("OPERATOR", "Det"), engine)
     assert any("its control does not build" in message for _, message in found)
+    assert any("its control is the failing model itself" in message for _, message in found)
 
 
 def test_an_engine_that_cannot_start_is_a_clear_error(folder):

@@ -76,7 +76,7 @@ class Triager:
         return Case(analysis, write_report(analysis, source))
 
     def settle(self, case: Case, index: int) -> None:
-        """Give one diagnosis its verdict, and mark the fix that its control verified."""
+        """Give one diagnosis its verdict, and mark the fix that was run and worked."""
         finding, diagnosis = case.analysis.findings[index], case.report.diagnoses[index]
         analysis = case.analysis.about(finding)
         if self.confirming and finding.names_its_node:
@@ -97,7 +97,8 @@ class Triager:
             diagnosis.confirmation = Confirmation(detail="Not run: confirmation was turned off.")
         diagnosis.confirmation.recorded = recorded(self.catalog, finding.id, finding.op)
         for fix in diagnosis.fixes:
-            fix.verified = fix.control and diagnosis.confirmation.status == "reproduced"
+            fix.verified_by = diagnosis.confirmation.worked.get(fix.paste)
+            fix.verified = fix.verified_by is not None
 
     def finish(self, case: Case) -> Report:
         for index in range(len(case.analysis.findings)):

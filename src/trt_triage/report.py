@@ -1,7 +1,7 @@
 """The Report: what every command finds, and what text, Markdown and JSON are rendered from."""
 
 from enum import Enum
-from typing import Literal
+from typing import Literal, NamedTuple
 
 from pydantic import BaseModel, ConfigDict, Field
 
@@ -9,6 +9,18 @@ Outcome = Literal["failed", "succeeded", "inconclusive"]
 Status = Literal["reproduced", "not-reproduced", "inconclusive", "not-run", "no-reproducer"]
 Stage = Literal["parse", "build", "load", "load-truncated", "run"]
 Damage = Literal["truncated", "empty", "lfs-pointer", "missing-weights"]
+Method = Literal["flags", "command", "script", "export"]
+"""How a pattern's fix was run. docs/patterns.md describes each."""
+
+
+class Paste(NamedTuple):
+    """What a fix gives to paste, as it is printed."""
+
+    before: str
+    after: str
+    code: str
+    command: str
+    flags: str
 
 
 class Record(BaseModel):
@@ -69,6 +81,8 @@ class Confirmation(Record):
     control: Reproduction | None = None
     recorded: list[str] = []
     """Results of earlier runs on other engines, from kb/."""
+    worked: dict[Paste, Method] = Field(default={}, exclude=True)
+    """The fix that the control applies, if that very text was run and worked."""
 
 
 class Fix(Advice):
@@ -77,6 +91,7 @@ class Fix(Advice):
     """A range such as `>=8.2,<11`; empty for any version."""
     applies: bool | None = None
     verified: bool = False
+    verified_by: Method | None = None
     sources: list[str] = []
     detail: str = ""
     before: str = ""
@@ -87,8 +102,10 @@ class Fix(Advice):
     flags: str = ""
     upgrade: str | None = None
     """The release to move to, when that is the fix."""
-    control: bool = Field(default=False, exclude=True)
-    """The reproducer's control applies this fix."""
+
+    @property
+    def paste(self) -> Paste:
+        return Paste(self.before, self.after, self.code, self.command, self.flags)
 
 
 class Origin(Record):

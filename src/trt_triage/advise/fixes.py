@@ -32,14 +32,9 @@ def fill_fix(
         sources=template.sources,
         wording=template.wording,
         detail=fill(template.detail, values, strict=strict),
-        before=fill(template.before, values, "code", strict=strict),
-        after=fill(template.after, values, "code", strict=strict),
-        code=fill(template.code, values, "code", strict=strict),
         language=template.language,
-        command=fill(template.command, values, "shell", strict=strict),
-        flags=fill(template.flags, values, "shell", strict=strict),
         upgrade=fill(template.upgrade, values, strict=strict) or None,
-        control=template.control,
+        **template.paste(values, strict=strict)._asdict(),
     )
     if fix.upgrade:
         _describe_upgrade(fix, fix.upgrade, analysis)

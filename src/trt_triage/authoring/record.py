@@ -21,7 +21,7 @@ def record_runs(engine: Engine) -> tuple[Path, recorded.Recording]:
     for entry in catalog.entries():
         if (pattern := catalog.pattern(entry.id)).reproducer:
             for trial in run_trials(pattern, list(run_examples(catalog, entry.id)), engine):
-                key = recorded.key(entry.id, trial.op)
+                key = recorded.key(entry.id, trial.finding.op)
                 statuses.setdefault(key, set()).add(trial.confirmation.status)
     # Where a pattern's examples part ways on this engine, neither result speaks for the pattern.
     settled = {key: found - {"inconclusive"} for key, found in sorted(statuses.items())}

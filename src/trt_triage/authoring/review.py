@@ -1,6 +1,7 @@
 """`pattern check`: the whole review of pattern files and corpus logs."""
 
 from collections.abc import Iterator, Sequence
+from contextlib import closing
 from dataclasses import dataclass, field
 from itertools import chain
 from pathlib import Path
@@ -10,6 +11,8 @@ from trt_triage.authoring import checks
 from trt_triage.authoring.corpus import corpus_files, read_corpus_log
 from trt_triage.authoring.examples import run_examples
 from trt_triage.authoring.problems import Problem, locate
+from trt_triage.authoring.proofs import ProofChecker, ProofTally
+from trt_triage.authoring.snippets import SnippetRunner
 from trt_triage.authoring.trials import check_trials, require_started, run_trials
 from trt_triage.catalog import Catalog, open_catalog, sources
 from trt_triage.confirm.engines import Engine
@@ -23,9 +26,12 @@ class Review:
     patterns: int = 0
     logs: int = 0
     reproduced: list[str] = field(default_factory=list)
+    proofs: ProofTally = field(default_factory=ProofTally)
 
 
-def review(paths: Sequence[Path], extra: Sequence[Path], engine: Engine | None) -> Review:
+def review(
+    paths: Sequence[Path], extra: Sequence[Path], engine: Engine | None, *, run_python: bool = False
+) -> Review:
     """Check these files or folders, by default every pattern, against all the others."""
     paths = paths or extra or [sources.PATTERNS]
     for path in paths:
@@ -39,8 +45,10 @@ def review(paths: Sequence[Path], extra: Sequence[Path], engine: Engine | None) 
     outside = [p if p.is_dir() else p.parent for p in paths if not _is_built_in(p)]
     folders = list(dict.fromkeys([*extra, *outside]))
     catalog = open_catalog(folders)
-    for file in files:
-        result.problems += dict.fromkeys(_check_pattern(file, catalog, engine, result))
+    with closing(SnippetRunner(allowed=run_python)) as snippets:
+        for file in files:
+            found = _check_pattern(file, catalog, engine, snippets, result)
+            result.problems += dict.fromkeys(found)
     result.problems += _check_others(files, catalog)
     logs = list(dict.fromkeys(log for f in (sources.CORPUS, *folders) for log in corpus_files(f)))
     result.logs = len(logs)
@@ -65,7 +73,7 @@ def _check_file(file: Path) -> Iterator[Problem]:
 
 
 def _check_pattern(
-    file: Path, catalog: Catalog, engine: Engine | None, result: Review
+    file: Path, catalog: Catalog, engine: Engine | None, snippets: SnippetRunner, result: Review
 ) -> Iterator[Problem]:
     id = file.stem
     pattern, examples = catalog.pattern(id), list(run_examples(catalog, id))
@@ -79,7 +87,8 @@ def _check_pattern(
         require_started(engine)
         trials = list(run_trials(pattern, examples, engine))
         result.reproduced += [id] * any(t.confirmation.status == "reproduced" for t in trials)
-        found = chain(found, check_trials(pattern, trials, engine))
+        proofs = ProofChecker(engine, snippets, result.proofs).check(id, pattern, trials)
+        found = chain(found, check_trials(pattern, trials, engine), proofs)
     return (locate(file, where, message) for where, message in found)
 
 

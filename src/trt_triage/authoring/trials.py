@@ -7,17 +7,21 @@ from trt_triage.authoring.checks import Findings
 from trt_triage.authoring.examples import Example
 from trt_triage.catalog import Pattern
 from trt_triage.catalog.templates import TemplateError
-from trt_triage.confirm.engines import Engine, EngineInfo, EngineUnavailable
+from trt_triage.confirm.engines import Engine, EngineInfo, EngineUnavailable, Run
 from trt_triage.confirm.jobs import job_for
-from trt_triage.confirm.synthesis import synthesize
+from trt_triage.confirm.synthesis import Experiment, synthesize
 from trt_triage.confirm.verdict import confirm
 from trt_triage.errors import InputError
+from trt_triage.match import Analysis, Finding
 from trt_triage.report import Confirmation
 
 
 class Trial(NamedTuple):
     reproducer: int
-    op: str | None
+    finding: Finding
+    analysis: Analysis
+    experiment: Experiment | None
+    """None where the reproducer's templates could not be filled in."""
     confirmation: Confirmation
 
 
@@ -36,15 +40,18 @@ def run_trials(pattern: Pattern, examples: Sequence[Example], engine: Engine) ->
     """One for each distinct model that the examples lead to."""
     tried = []
     for _, analysis, finding in examples:
-        try:
-            experiment = finding and synthesize(finding, analysis)
-        except TemplateError as error:
-            yield Trial(0, None, Confirmation(status="inconclusive", detail=str(error)))
+        if finding is None:
             continue
-        if finding and experiment and (case := (experiment, analysis.environment.rtx)) not in tried:
+        try:
+            experiment = synthesize(finding, analysis)
+        except TemplateError as error:
+            broken = Confirmation(status="inconclusive", detail=str(error))
+            yield Trial(0, finding, analysis, None, broken)
+            continue
+        if experiment and (case := (experiment, analysis.environment.rtx)) not in tried:
             tried.append(case)
             index = pattern.reproducer.index(experiment.template)
-            yield Trial(index, finding.op, confirm(finding, analysis, engine))
+            yield Trial(index, finding, analysis, experiment, confirm(finding, analysis, engine))
 
 
 def check_trials(pattern: Pattern, trials: Sequence[Trial], engine: Engine) -> Findings:
@@ -60,8 +67,14 @@ def check_trials(pattern: Pattern, trials: Sequence[Trial], engine: Engine) -> F
         for result in results:
             if result.control is None:
                 yield where, result.detail
-            elif result.status != "reproduced" and reproducer.on_rtx != "inconclusive":
+                continue
+            if result.control == result.reproducer:
+                yield where, "its control is the failing model itself: change one thing if `fixed`"
+            if result.status != "reproduced" and reproducer.on_rtx != "inconclusive":
                 control = engine.run(job_for(result.control))
                 if control.status == "failed":
-                    errors = [line for line in control.log.splitlines() if line.startswith("[E]")]
-                    yield where, f"its control does not build: {' '.join(errors)[:400]}"
+                    yield where, f"its control does not build: {errors_of(control)}"
+
+
+def errors_of(run: Run) -> str:
+    return " ".join(line for line in run.log.splitlines() if line.startswith("[E]"))[:400]

@@ -7,7 +7,8 @@ import regex
 from pydantic import AfterValidator, BaseModel, ConfigDict, Field, model_validator
 
 from trt_triage import versions
-from trt_triage.report import Damage, Stage
+from trt_triage.catalog.templates import Values, fill
+from trt_triage.report import Damage, Paste, Stage
 
 FORMAT = 1
 
@@ -88,6 +89,7 @@ class Matcher(Clue):
 
 
 class FixTemplate(Table):
+    id: str | None = Field(default=None, description="A name for a reproducer to refer to it by.")
     summary: str
     versions: VersionRange = Field(description='Such as ">=8.2,<11". Write "" for any version.')
     sources: list[Source] = Field(
@@ -103,7 +105,15 @@ class FixTemplate(Table):
     command: str = Field(default="", description="Shell commands.")
     flags: str = Field(default="", description="Flags to add to trtexec.")
     upgrade: str = Field(default="", description="The first release without this failure.")
-    control: bool = Field(default=False, description="The reproducer's control applies this fix.")
+    control: bool = Field(default=False, description="Has no effect: see a reproducer's `fix`.")
+
+    def paste(self, values: Values, *, strict: bool = False) -> Paste:
+        """Raises TemplateError."""
+        code = (
+            fill(t, values, "code", strict=strict) for t in (self.before, self.after, self.code)
+        )
+        shell = (fill(t, values, "shell", strict=strict) for t in (self.command, self.flags))
+        return Paste(*code, *shell)
 
     @model_validator(mode="after")
     def _has_something_to_paste(self) -> "FixTemplate":
@@ -114,12 +124,24 @@ class FixTemplate(Table):
         return self
 
 
+class Proof(Table):
+    """How `pattern check` runs a reproducer's fix, and the runs in which it worked."""
+
+    passed: list[str] = Field(default=[], description="The digests that `pattern check` gave.")
+    when: str | None = Field(default=None, description="An expression; false skips the proof.")
+    given: str = Field(default="", description="PyTorch that makes the inputs and the layers.")
+    forward: str = Field(default="", description="PyTorch that sets `y`. `...` is the edit.")
+    flags: str = Field(default="", description="trtexec's flags for both exports.")
+
+
 class Reproducer(Table):
     """A model that fails, and with `fixed` true its control, which builds."""
 
     model: str = Field(description="ONNX text. An initializer given one value is filled with it.")
     flags: str = Field(default="", description="trtexec's shape, precision and workspace flags.")
     when: str | None = Field(default=None, description="An expression; the first true one is run.")
+    fix: str | None = Field(default=None, description="The id of the fix that the control applies.")
+    proof: Proof | None = None
     stage: Stage = "build"
     damage: Damage | None = Field(
         default=None, description="What to do to the failing model's file."
@@ -172,6 +194,19 @@ class Pattern(Table):
     @property
     def examples(self) -> list[str]:
         return [example for matcher in self.match for example in matcher.examples]
+
+    def fix_of(self, reproducer: Reproducer) -> FixTemplate | None:
+        return next((fix for fix in self.fix if fix.id and fix.id == reproducer.fix), None)
+
+    @model_validator(mode="after")
+    def _reproducers_name_one_fix(self) -> "Pattern":
+        ids = [fix.id for fix in self.fix if fix.id]
+        for reproducer in self.reproducer:
+            if reproducer.proof and not reproducer.fix:
+                raise ValueError("a reproducer with a `proof` needs the `fix` that it proves")
+            if reproducer.fix and ids.count(reproducer.fix) != 1:
+                raise ValueError(f"exactly one [[fix]] must have the id {reproducer.fix!r}")
+        return self
 
     @model_validator(mode="after")
     def _is_complete(self) -> "Pattern":

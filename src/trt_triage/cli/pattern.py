@@ -45,6 +45,10 @@ def check(
         list[Path] | None, typer.Argument(metavar="PATH", help="Default: every pattern.")
     ] = None,
     no_confirm: options.NoConfirmOption = False,
+    run_python: Annotated[
+        bool,
+        typer.Option("--run-python", help="Also run the patterns' Python. Read it first."),
+    ] = False,
     python: options.PythonOption = None,
     trtexec: options.TrtexecOption = None,
     patterns: options.PatternsOption = None,
@@ -53,10 +57,14 @@ def check(
     from trt_triage.authoring.review import review
 
     with nullcontext() if no_confirm else _engine(python, trtexec) as engine:
-        result = review(paths or (), patterns or (), engine)
+        result = review(paths or (), patterns or (), engine, run_python=run_python)
     terminal = options.terminal()
     for problem in result.problems:
         options.emit(terminal.paint(str(problem)) + "\n")
+    if result.proofs.worked:
+        options.emit(f"Fixes that were run and worked: {len(result.proofs.worked)}\n")
+    for reason, fixes in result.proofs.not_run.items():
+        options.emit(terminal.paint(f"Fixes not run again, as {reason}: {len(fixes)}") + "\n")
     options.emit(
         f"{result.patterns} patterns, {result.logs} corpus logs, "
         f"{len(result.reproduced)} reproduced, {len(result.problems)} problems\n"

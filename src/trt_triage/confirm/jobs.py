@@ -12,6 +12,15 @@ from trt_triage.shapes import SHAPE_FLAGS, parse_shapes, profile_from_flags
 
 MAX_VOLUME = 1 << 40
 _UNITS = {"B": 0, "K": 10, "M": 20, "G": 30, "": 20}
+_WORKSPACE = re.compile(r"workspace:(\d+)([BKMG]?)")
+
+
+def is_carried(argument: str) -> bool:
+    """Whether a job holds all that this argument says. Of most flags it keeps only the name."""
+    name, _, value = argument.partition("=")
+    if name == "--memPoolSize":
+        return bool(_WORKSPACE.fullmatch(value))
+    return name.startswith("--") and bool(value) == (name[2:] in SHAPE_FLAGS)
 
 
 def job_for(reproduction: Reproduction) -> Job:
@@ -24,7 +33,7 @@ def job_for(reproduction: Reproduction) -> Job:
         raise SynthesisError(str(error)) from error
     if any(abs(math.prod(shape)) > MAX_VOLUME for shapes in profile.values() for shape in shapes):
         raise SynthesisError("the log's shapes are too large to stage")
-    workspace = re.fullmatch(r"workspace:(\d+)([BKMG]?)", flags.get("memPoolSize", ""))
+    workspace = _WORKSPACE.fullmatch(flags.get("memPoolSize", ""))
     return Job(
         model=model_bytes(reproduction),
         profile=profile,

@@ -39,6 +39,8 @@ class _Model:
     """In the node's order. None is an optional input that is left out."""
     attributes: Mapping[str, object]
     output_types: Sequence[str]
+    unused: int = 0
+    """Further outputs of the node, which nothing reads."""
 
     def text(self) -> str:
         present = {name: operand for name, operand in self.operands.items() if operand}
@@ -47,14 +49,18 @@ class _Model:
         results = [f"out{index}" for index in range(len(self.output_types))]
         outputs = ", ".join(f"{t}[] {r}" for t, r in zip(self.output_types, results, strict=True))
         attributes = ", ".join(f"{key} = {_literal(v)}" for key, v in self.attributes.items())
-        arguments = ", ".join(name if name in present else '""' for name in self.operands)
+        copies = {name: f"{name}_copy" for name, o in present.items() if o.computed}
+        arguments = ", ".join(copies.get(n, n) if n in present else '""' for n in self.operands)
+        results += [f"unused{index}" for index in range(self.unused)]
         opsets = {"": BASE_OPSET} | {self.domain: self.opset}
         imports = ", ".join(f'"{domain}" : {version}' for domain, version in opsets.items())
         return (
             f"<ir_version: 8, opset_import: [{imports}]>\n"
             f"one_node ({inputs}) => ({outputs})\n"
             + (f"<{weights}>\n" if weights else "")
-            + f'{{\n    ["{quote(self.name, "model")}"] {", ".join(results)} = '
+            + "{\n"
+            + "".join(f"    {copy} = Identity({name})\n" for name, copy in copies.items())
+            + f'    ["{quote(self.name, "model")}"] {", ".join(results)} = '
             + ".".join(filter(None, (self.domain, self.op)))
             + (f" <{attributes}> " if attributes else "")
             + f"({arguments})\n}}"
@@ -99,8 +105,10 @@ class OneNode:
         inputs: Mapping[str, str] | None = None,
         constant: Sequence[str] = (),
         variable: Sequence[str] = (),
+        computed: Sequence[str] = (),
         type: str | None = None,
         outputs: int = 1,
+        unused: int = 0,
         opset: int | None = None,
         removed: bool = False,
     ) -> Verbatim:
@@ -115,8 +123,11 @@ class OneNode:
             model = _Model(op, CUSTOM_DOMAIN, 1, self.node or op, operands, {}, ["float"])
             return Verbatim((model.without_the_node() if removed else model).text())
         chosen = _operands(schema, inputs, constant, variable, type)
+        for name in computed:
+            if operand := chosen.get(name):
+                chosen[name] = replace(operand, computed=True)
         results = ["float"] * max(outputs, schema.min_output)
-        draft = _Model(op, schema.domain, version, self.node or op, chosen, {}, results)
+        draft = _Model(op, schema.domain, version, self.node or op, chosen, {}, results, unused)
         candidates = list(self._candidates(draft, schema, attributes, inputs))
         valid = next(filter(None, map(_Model.checked, candidates)), None)
         # The parser refuses an unknown operator by name, so even invalid operands can show that.

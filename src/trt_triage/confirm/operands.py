@@ -97,6 +97,8 @@ class Operand:
     """None leaves it to the search."""
     values: str = ""
     """With values it is an initializer, and without them an input of the graph."""
+    computed: bool = False
+    """It reaches the node through an Identity."""
 
     @classmethod
     def parse(cls, spec: str) -> "Operand":

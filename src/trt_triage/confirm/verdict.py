@@ -7,6 +7,7 @@ from trt_triage.catalog.templates import TemplateError
 from trt_triage.confirm.engines import Engine, EngineInfo, EngineUnavailable, Run
 from trt_triage.confirm.jobs import job_for
 from trt_triage.confirm.models import SynthesisError
+from trt_triage.confirm.proof import what_worked
 from trt_triage.confirm.synthesis import Experiment, synthesize
 from trt_triage.match import Analysis, Finding, examine
 from trt_triage.report import Confirmation, Status
@@ -35,7 +36,8 @@ def confirm_unknown(finding: Finding, analysis: Analysis, engine: Engine) -> Con
     """With no pattern, the model is a guess: it counts only if the very same words come back."""
     confirmation = confirm(finding, analysis, engine)
     logged, printed = (
-        re.sub(r"\d+", "", text) for text in (finding.evidence[0].text, confirmation.output or "")
+        re.sub(r"\b\d+\b", "", text)
+        for text in (finding.evidence[0].text, confirmation.output or "")
     )
     # Every bad node is an "Invalid Node", whatever is wrong with it.
     same = logged == printed and "Invalid Node" not in logged
@@ -56,6 +58,8 @@ class _Trial:
         info, result = self._engine.info, self._confirmation
         result.engine, result.version, result.device = info.name, info.version, info.device
         result.status, what = self._judge(run, experiment)
+        if result.status == "reproduced":
+            result.worked = what_worked(experiment)
         lead = result.status.replace("-", " ").capitalize()
         result.detail = " ".join(
             [f"{lead} on {info}{self._not_yours(info)}: {what}", *self._engine.skipped]
@@ -74,8 +78,12 @@ class _Trial:
             self._confirmation.output = found[0].evidence[0].text
         if not found or not found[0].same_failure(self._finding):
             return "inconclusive", "a small model of it fails there, but with another error."
-        if self._engine.run(job_for(experiment.control)).status != "ok":
-            return "inconclusive", "a small model fails the same way, but so does its control."
+        control = self._engine.run(job_for(experiment.control))
+        if control.status == "failed":
+            return "inconclusive", "a small model fails the same way, but its control fails too."
+        if control.status != "ok":
+            no_result = f"its control gave no result: {control.detail.rstrip('.')}."
+            return "inconclusive", f"a small model fails the same way, but {no_result}"
         model = "made from this log" if experiment.from_log else "with stock values"
         return "reproduced", f"a small model {model} fails the same way, and its control builds."
 

@@ -9,6 +9,13 @@ _WRAPPER = re.compile(
     r"(?:Error Code \d+: ?(?:(?:Internal|API Usage) Error \((?P<inner>.+?)\)?$)?)?"
 )
 _CALL_STACK = re.compile(r" In \S{1,80} at /\S{1,200}:\d+")
+_ON_SUCH_A_MODEL = " Fix {} itself was run earlier, on such a model."
+_RECORDED = {
+    "flags": "",
+    "command": _ON_SUCH_A_MODEL,
+    "script": _ON_SUCH_A_MODEL,
+    "export": " Fix {} itself was run earlier, on a PyTorch export.",
+}
 
 
 def core_message(text: str) -> str:
@@ -53,8 +60,10 @@ def verdict(diagnosis: Diagnosis) -> str:
     """What was run, and what it means for the fixes."""
     confirmation = diagnosis.confirmation
     fitting = list(enumerate(split_fixes(diagnosis.fixes)[0], 1))
-    if verified := [number for number, fix in fitting if fix.verified]:
-        return confirmation.detail.replace("its control builds", f"builds with fix {verified[0]}")
+    for number, fix in fitting:
+        if fix.verified_by:
+            detail = confirmation.detail.replace("its control builds", f"builds with fix {number}")
+            return detail + _RECORDED[fix.verified_by].format(number)
     return confirmation.detail
 
 
