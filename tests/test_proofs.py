@@ -166,9 +166,9 @@ def test_python_runs_only_when_allowed(edited, engine, tmp_path):
     assert not mark.exists()
     found = problems(folder, engine, run_python=True)
     assert mark.exists()
-    digest = re.search(r'it worked: add ("\w+")', found)[1]
+    digests = re.findall(r'it worked: add "(\w+)"', found)
     file = folder / "axes-not-constant.toml"
-    file.write_text(re.sub(r"passed = .*", f"passed = [{digest}]", file.read_text()))
+    file.write_text(re.sub(r"passed = .*", f"passed = {digests}", file.read_text()))
     assert (verified(AXES, folder), problems(folder, engine)) == ({2: "script"}, "")
 
 
