@@ -14,6 +14,7 @@ from trt_triage import triage
 from trt_triage.confirm.models import model_bytes
 from trt_triage.render.markdown import render_markdown
 from trt_triage.render.markup import prose
+from trt_triage.render.phrases import core_message
 from trt_triage.render.redact import redact_text
 
 GITHUB = MarkdownIt("commonmark").enable(["table", "strikethrough"])
@@ -150,6 +151,14 @@ def test_personal_details_are_left_out(text, secret):
 def test_versions_and_node_names_are_not_taken_for_personal_details():
     text = "TensorRT 10.3.0.26 and 8.6.1.6: /encoder/local/Conv https://github.com/NVIDIA/TensorRT"
     assert redact_text(text) == text
+
+
+def test_tensorrts_own_source_trail_is_left_out_on_windows_too():
+    line = (  # As TensorRT-RTX 1.7 for Windows prints it.
+        "reshape changes volume. In nvinfer1::builder::reshapeCanFaultHelper::<lambda_1>::"
+        r"operator () at C:\_src\optimizer\common\shape\shapeContext.cpp:4633"
+    )
+    assert core_message(redact_text(line)) == "reshape changes volume."
 
 
 def test_markdown_is_redacted_by_default():

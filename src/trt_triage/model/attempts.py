@@ -18,7 +18,7 @@ _ERROR_OBJECT = re.compile(
     r"^In node \d+ with name: (?P<name>.*?) ?and operator: (?P<op>\w+)", re.M
 )
 _PARTICULARS = re.compile(r"\[[^]]*\]|\. (?:Condition|Dimensions are|Reshaping|Broadcast has) .*")
-_SOURCE_TRAIL = re.compile(r" (?:In \S+ at /|Instruction: ).*")
+_SOURCE_TRAIL = re.compile(r" (?:In \S+(?: \(\))? at (?:/|[A-Z]:\\)|Instruction: ).*")
 _HEADING = re.compile(r":$")
 _PLAIN_WORD = re.compile(r"(?<![\w/.])[A-Za-z]+(?![\w/]|\.\w)")
 _GIST_WORDS = 25

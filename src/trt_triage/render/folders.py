@@ -30,7 +30,7 @@ _SYSTEM = re.compile(
       | /(?:usr/local|usr/src|opt)/(?:cuda|cudnn|tensorrt|nvidia|tritonserver|ros|hpcx)(?:-[\d.]+)?
       | /etc | /proc | /sys | /dev(?!/shm/.) | /usr/local$ | /var/run/docker\.sock
       | [a-z]:/(?:Windows|Program\ Files(?:\ \(x86\))?/NVIDIA[^/]*)
-      | /_src | /onnxruntime_src  # Where TensorRT and ONNX Runtime were built.
+      | (?:[a-z]:)?/_src | /onnxruntime_src  # Where TensorRT and ONNX Runtime were built.
       | (?:\.\./)*(?:runtime|optimizer|builder|rtSafe|rtExt|common|plugin)/.*\.(?:cpp|cu|h)
       | /v2/(?:health|models|repository)  # Triton's endpoints.
     ) (?:/|$)"""

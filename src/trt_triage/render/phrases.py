@@ -8,7 +8,7 @@ _WRAPPER = re.compile(
     r"^(?:Error\[\d+\]: )?(?:(?:\[[^\]]*::[^\]]*\]|\w+::\w+:) )?"
     r"(?:Error Code \d+: ?(?:(?:Internal|API Usage) Error \((?P<inner>.+?)\)?$)?)?"
 )
-_CALL_STACK = re.compile(r" In \S{1,80} at /\S{1,200}:\d+")
+_CALL_STACK = re.compile(r" In \S{1,200}(?: \(\))? at (?:/|[A-Z]:\\)\S{1,200}:\d+")
 _ON_SUCH_A_MODEL = " Fix {} itself was run earlier, on such a model."
 _RECORDED = {
     "flags": "",

@@ -9,7 +9,8 @@ from trt_triage.processes import crashed, describe_exit
 # TensorRT-RTX looks for a GPU (35: no driver, 100: no device) and then builds without one.
 # Before 1.6 the line has no code; a CUDA error that matters also has a line of its own.
 _NO_GPU_PROBE = re.compile(
-    r"^.*Cuda Runtime \(In catchCudaError at \S+(?: \(cudaError (?:35|100):.*)?\)$\n?", re.MULTILINE
+    r"^.*Cuda Runtime \(In (?:\S+::)?catchCudaError at \S+(?: \(cudaError (?:35|100):.*)?\)$\n?",
+    re.MULTILINE,
 )
 _CUDA_ERROR = re.compile(
     r"(?:Cuda Runtime|Cuda Driver|Cudnn|Cublas) \(.*|(?:CUDA initialization|Cuda) failure.*"
