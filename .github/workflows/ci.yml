@@ -46,7 +46,6 @@ jobs:
           python-version: "3.12"
       - run: pip install -e ".[models]" pytest hypothesis markdown-it-py
       - run: trt-triage doctor
-      - run: >-
-          pytest -q tests/test_log_reader.py tests/test_saved_logs.py tests/test_ranking.py tests/test_kb.py
-          tests/test_markdown.py tests/test_redaction.py tests/model/test_reduce.py
-          tests/engines/test_jobs.py::test_a_huge_model_is_failed_only_with_its_real_weights
+      - run: pytest -q tests/test_{log_reader,saved_logs,ranking,kb,markdown,redaction}.py tests/model/test_reduce.py
+      # In this one the worker imports numpy in the middle of a job.
+      - run: pytest -q tests/engines/test_jobs.py -k failed_only_with_its_real_weights
