@@ -17,37 +17,46 @@ def connect(extra: Sequence[Path]) -> sqlite3.Connection:
 
     folders = [sources.PATTERNS, *extra]
     family = f"catalogue-{zlib.crc32(repr(folders).encode()):08x}"
-    name = f"{family}-{sources.fingerprint([*folders, sources.KB])}.db"
-    cached = platformdirs.user_cache_path("trt-triage") / name
-    with suppress(sqlite3.Error):
-        return _read_only(cached)
+    name = f"{family}-{sources.fingerprint([*folders, sources.KB])}"
+    cache = platformdirs.user_cache_path("trt-triage")
+    with suppress(OSError, sqlite3.Error):
+        for cached in cache.glob(f"{name}-*.db"):
+            if cached.stem == f"{name}-{_checksum(cached)}":
+                return _read_only(cached)
 
     from trt_triage.catalog.compile import compile_catalogue
 
     connection = compile_catalogue(folders)
     # With a read-only home or a full disk, the copy in memory serves.
     with suppress(OSError, sqlite3.Error):
-        save(connection, cached)
-        for stale in set(cached.parent.glob(f"{family}-*.db")) - {cached}:
+        cached = _save_with_checksum(connection, cache / name)
+        for stale in set(cache.glob(f"{family}-*.db")) - {cached}:
             stale.unlink()
     return connection
 
 
 def save(connection: sqlite3.Connection, path: Path) -> None:
-    """Write it under another name first, so that no reader sees half a catalogue."""
     path.parent.mkdir(parents=True, exist_ok=True)
-    partial = path.with_suffix(f".{os.getpid()}.partial")
+    with closing(sqlite3.connect(path)) as target:
+        target.execute("pragma journal_mode = off")
+        connection.backup(target)
+
+
+def _save_with_checksum(connection: sqlite3.Connection, stem: Path) -> Path:
+    """Write it under another name first, so that no reader sees half a catalogue."""
+    partial = stem.with_suffix(f".{os.getpid()}.partial")
     try:
-        with closing(sqlite3.connect(partial)) as target:
-            target.execute("pragma journal_mode = off")
-            connection.backup(target)
-        partial.replace(path)
+        save(connection, partial)
+        return partial.replace(f"{stem}-{_checksum(partial)}.db")
     finally:
         partial.unlink(missing_ok=True)
 
 
+def _checksum(path: Path) -> str:
+    """SQLite notices only some damage, and only on reading the page that has it."""
+    return f"{zlib.crc32(path.read_bytes()):08x}"
+
+
 def _read_only(path: Path) -> sqlite3.Connection:
     uri = f"{path.absolute().as_uri()}?mode=ro&immutable=1"
-    connection = sqlite3.connect(uri, uri=True, check_same_thread=False)
-    connection.execute("select count(*) from kb").fetchone()  # Fails on a damaged file.
-    return connection
+    return sqlite3.connect(uri, uri=True, check_same_thread=False)

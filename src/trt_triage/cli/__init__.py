@@ -7,6 +7,7 @@ import signal
 import sys
 from importlib import import_module
 
+from trt_triage.cli import streams
 from trt_triage.errors import InputError
 
 COMMANDS = {
@@ -32,8 +33,8 @@ def main() -> None:
     if name != "run":  # Its command must get the environment as it is.
         # numpy's BLAS starts threads that spin, on the cores that the engine needs to start.
         os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
-    sys.stdout.reconfigure(errors="replace")  # type: ignore[union-attr]
-    signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
+    streams.prepare()
+    _unwind_on_signals()
     try:
         try:
             module = import_module(f"trt_triage.cli.{name or 'diagnose'}")
@@ -43,7 +44,25 @@ def main() -> None:
     except KeyboardInterrupt:
         sys.exit(128 + signal.SIGINT)
     except (InputError, OSError) as error:
-        _fail(error)
+        give_up_output(error)
+        sys.exit(2)
+
+
+def _unwind_on_signals() -> None:
+    """Exit by an exception, so that drafts are removed and engines ended."""
+    unwinding = False
+
+    def unwind(number: int, _: object) -> None:
+        nonlocal unwinding
+        # A closing terminal and its shell each send a signal. The second must not stop the cleanup.
+        if not unwinding:
+            unwinding = True
+            sys.exit(128 + number)
+
+    signal.signal(signal.SIGTERM, unwind)
+    # Under nohup a hang-up is ignored, and stays so.
+    if sys.platform != "win32" and signal.getsignal(signal.SIGHUP) == signal.SIG_DFL:
+        signal.signal(signal.SIGHUP, unwind)
 
 
 def complain(error: Exception) -> None:
@@ -53,9 +72,8 @@ def complain(error: Exception) -> None:
     print("trt-triage:", *printable(str(error)).split(), file=sys.stderr)
 
 
-def _fail(error: Exception) -> None:
+def give_up_output(error: Exception) -> None:
+    """Say why there is no more of it, unless its reader has left."""
     if not isinstance(error, BrokenPipeError):
         complain(error)
-    # Python would flush stdout again on its way out, and fail again.
-    os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
-    sys.exit(2)
+    streams.abandon_stdout()

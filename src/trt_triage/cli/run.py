@@ -1,16 +1,15 @@
 """trt-triage run -- COMMAND."""
 
-import signal
-import sys
 from pathlib import Path
 from typing import Annotated
 
 import typer
 
 from trt_triage.catalog import open_catalog
-from trt_triage.cli import options
+from trt_triage.cli import give_up_output, options
 from trt_triage.cli.options import Format
 from trt_triage.cli.output import save_reproducers, show_case, show_report
+from trt_triage.errors import InputError
 from trt_triage.match import checked_version
 from trt_triage.pipeline import Triager
 from trt_triage.watch import diagnose_ended, run_command
@@ -40,17 +39,18 @@ def run(
     \b
         trt-triage run -- trtexec --onnx=model.onnx
     """
-    if sys.platform != "win32" and signal.getsignal(signal.SIGHUP) == signal.SIG_DFL:
-        signal.signal(signal.SIGHUP, signal.getsignal(signal.SIGTERM))
     # Bad options are refused before a long build, not after it.
     catalog, version = open_catalog(patterns or ()), trt_version and checked_version(trt_version)
     ended = run_command(command, log)
-    with Triager(catalog, version, not no_confirm, python, trtexec) as triager:
-        case = diagnose_ended(triager, ended)
-        if case.analysis.findings:
-            show_case(triager, case, format, template, not no_redact)
-        else:
-            show_report(case.report, format, template, not no_redact)
-    if save_repro:
-        save_reproducers(case.report, save_repro)
+    try:
+        with Triager(catalog, version, not no_confirm, python, trtexec) as triager:
+            case = diagnose_ended(triager, ended)
+            if case.analysis.findings:
+                show_case(triager, case, format, template, not no_redact)
+            else:
+                show_report(case.report, format, template, not no_redact)
+        if save_repro:
+            save_reproducers(case.report, save_repro)
+    except (InputError, OSError) as error:  # The status is the command's, even with no report.
+        give_up_output(error)
     raise typer.Exit(ended.status)
