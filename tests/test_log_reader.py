@@ -12,6 +12,9 @@ RESHAPE = (
 )
 
 
+CONV_FOUND = diagnose(CONV).diagnoses[0]
+
+
 def read(text):
     return read_log(read_chunks(io.BytesIO(text.encode())), needles_for([]))
 
@@ -271,3 +274,65 @@ def test_a_paste_that_begins_inside_the_node_dump_keeps_the_operator():
     log = CORPUS["layernorm"].text
     [found] = diagnose(log[log.index('op_type: "') :]).diagnoses
     assert found.op == "LayerNormalization"
+
+
+@pytest.mark.parametrize("before", [0, 20_000])
+@pytest.mark.parametrize("newline", ["\n", "\r\n", "\r\r\n"])
+@pytest.mark.parametrize("bars", [3, 30_000])
+def test_line_numbers_are_those_of_grep(before, newline, bars):
+    bar = "\r 50%|##   | 3/9 [00:01<00:02]" * bars
+    log = f"{ROUTINE * before}{bar}\n{bar}\r{CONV}{ROUTINE * before}".replace("\n", newline)
+    [found] = diagnose(log).diagnoses
+    assert (found.title, found.follow_on) == (CONV_FOUND.title, CONV_FOUND.follow_on)
+    assert [e.line for e in found.evidence] == [e.line + before + 1 for e in CONV_FOUND.evidence]
+
+
+def test_a_long_log_with_no_lf_is_all_line_1():
+    [found] = diagnose((ROUTINE * 20_000 + CONV + ROUTINE * 20_000).replace("\n", "\r")).diagnoses
+    assert (found.title, found.follow_on) == (CONV_FOUND.title, CONV_FOUND.follow_on)
+    assert {evidence.line for evidence in found.evidence} == {1}
+
+
+@pytest.mark.parametrize(
+    "line",
+    [
+        "Loading /home/xavier/m.onnx",
+        "Loading /home/Xavier Orin/m.onnx",
+        r"Loading C:\Users\Jetson Smith\m.onnx",
+        "Loading /data/Jetson/orin/jetson-nano/m.onnx",
+        "Loading jetson_nano.onnx",
+        "xavier@orin:~$ python build.py",
+        "nvidia@jetson-nano:~/tegra$ python build.py",
+        "Jan 02 09:44:01 jetson python[42]: Loading",
+        "Running on xavier",
+        "Hostname: Jetson",
+        "Runner name: 'jetson-orin-1'",
+        "srun: job 4 on jetson-nano-3",
+        "USER=xavier",
+        "Thanks, Xavier",
+        "Using the Xavier initializer, as an integral part of monitoring",
+        "Selected Device: NVIDIA GeForce RTX 3070\nTo be deployed on a Jetson",
+    ],
+)
+def test_a_name_is_not_a_jetson(line):
+    assert not diagnose(f"{line}\n{RESHAPE}").environment.jetson
+
+
+@pytest.mark.parametrize(
+    "line",
+    [
+        "[I] Selected Device: Xavier",
+        "[I] Selected Device: Orin",
+        "[I] Selected Device: NVIDIA Tegra X1",
+        "Ultralytics 8.3.0 Python-3.10.12 torch-2.3.0 CUDA:0 (Orin, 7620MiB)",
+        "I use a Jetson Nano.",
+        "on my jetson nano, with /home/xavier/m.onnx",
+        "JetPack 4.6/5.0",
+        "Board: AGX Orin",
+        "It fails on Xavier NX",
+        "/usr/lib/aarch64-linux-gnu/tegra/libcuda.so.1",
+        "Linux box 5.10.120-tegra #1 SMP",
+    ],
+)
+def test_a_jetson_is_one(line):
+    assert diagnose(f"{line}\n{RESHAPE}").environment.jetson

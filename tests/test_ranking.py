@@ -104,10 +104,8 @@ def test_a_programs_own_word_of_success_does_not_outweigh_tensorrts_error():
     assert diagnose(UNKNOWN + "Engine built successfully!\n").outcome == "failed"
 
 
-def test_a_log_with_no_verdict_is_inconclusive():
-    report = diagnose(RUNNING)
-    assert report.outcome == "inconclusive"
-    assert "ends before" in report.notes[0].title
+def test_a_log_that_shows_no_outcome_is_inconclusive():
+    assert diagnose("[TRT] [I] Local timing cache in use.").outcome == "inconclusive"
 
 
 def test_a_useless_engine_from_a_run_that_passed_is_reported():
@@ -274,3 +272,35 @@ def test_a_front_end_with_no_onnx_file_is_not_asked_for_one():
     [unknown] = diagnose("[TRT-LLM] [E] the widgets are plaid").diagnoses
     assert "the model, the command and TensorRT-LLM's version" in unknown.missing
     assert "onnx" not in " ".join(unknown.missing)
+
+
+WARNED = "[W] [TRT] /a/Conv:kernel weights has count 144 but 72 was expected\n"
+
+
+@pytest.mark.parametrize(
+    "error", [UNKNOWN, RESHAPE, SCALES, UNKNOWN.replace("the kernel", "/a/Conv_1: the kernel")]
+)
+def test_a_warning_is_not_the_root_when_an_unrelated_error_follows(error):
+    report, alone = diagnose(WARNED + error + CLOSING), diagnose(error + CLOSING)
+    assert [d.title for d in report.diagnoses] == [d.title for d in alone.diagnoses]
+    assert report.diagnoses[0].evidence[0].text == alone.diagnoses[0].evidence[0].text
+    assert [note.pattern for note in report.notes] == ["conv-weight-count"]
+
+
+@pytest.mark.parametrize(
+    "error", [WARNED.replace("[W]", "[E]"), UNKNOWN.replace("the kernel", "/a/Conv: the kernel")]
+)
+def test_a_warning_that_the_next_error_bears_out_is_the_root_and_the_error_is_shown(error):
+    [found] = diagnose(WARNED + error + CLOSING).diagnoses
+    assert (found.pattern, [e.line for e in found.evidence]) == ("conv-weight-count", [1, 2])
+
+
+def test_a_warning_is_the_root_when_only_closing_lines_follow():
+    assert patterns(WARNED + CLOSING) == ["conv-weight-count"]
+
+
+def test_myelins_error_names_its_node_past_a_warning_about_another():
+    report = diagnose(CORPUS["myelin-resize-after-warning"].text)
+    assert [(d.node, d.op) for d in report.diagnoses] == [
+        ("/encoder/N.1/upsample/Resize", "Resize")
+    ]

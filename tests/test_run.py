@@ -137,3 +137,44 @@ def test_an_interruption_keeps_the_log_and_leaves_no_process(tmp_path, send, num
     assert len(descendants) == 3
     assert not any(map(running, descendants))
     assert (tmp_path / "log").read_text() == "building\n"
+
+
+def test_trtexec_that_ends_with_no_verdict_is_told_by_its_status():
+    status, found = report("echo '&&&& RUNNING TensorRT.trtexec # trtexec --onnx=m'; exit 3")
+    assert (status, found["diagnoses"][0]["title"]) == (3, "the command failed (exit status 3)")
+
+
+@pytest.mark.parametrize("status", [0, 3])
+@pytest.mark.parametrize(
+    "streams", ["2>&-", "2>/dev/full", ">&-", ">/dev/full", "<&- >&- 2>&-", "2>&1 | true"]
+)
+def test_the_build_and_its_status_outlive_any_state_of_the_streams(tmp_path, streams, status):
+    build = f"cat; sleep 1.3; touch built; exit {status}"  # Long enough for a line of progress.
+    script = ["bash", "-o", "pipefail", "-c", f'"$@" {streams}', "bash"]
+    done = subprocess.run([*script, *RUN, "--", "sh", "-c", build], input=b"", capture_output=True)
+    assert (done.returncode, (tmp_path / "built").exists()) == (status, True)
+    assert b"Traceback" not in done.stderr
+
+
+@pytest.mark.parametrize("lines", [10, 2_000_000])
+def test_a_log_that_cannot_be_written_is_still_diagnosed(tmp_path, lines):
+    run("true")  # Compiles the catalogue, if it is stale.
+    error = "[E] Error[4]: (IShuffleLayer R: reshape changes volume. Reshaping [6] to [4].)"
+    build = f"yes '[V] [TRT] building' | head -n {lines}; echo '{error}'; exit 3"
+    limited = ["prlimit", "--fsize=100", *RUN, "--format=json", "--no-confirm", "--log", "log"]
+    done = subprocess.run([*limited, "--", "sh", "-c", build], capture_output=True)
+    [found] = json.loads(done.stdout)["diagnoses"]
+    assert (found["pattern"], found["evidence"][0]["line"]) == ("reshape-volume", lines + 1)
+    assert (done.returncode, b"The log is incomplete" in done.stderr) == (3, True)
+    assert (tmp_path / "log").read_text() == ("[V] [TRT] building\n" * 10)[:100]
+
+
+def test_a_command_that_deletes_the_log_is_still_diagnosed():
+    _, found = report("echo 'KeyError: plaid'; rm log; exit 1")
+    assert found["diagnoses"][0]["title"] == "No known pattern explains this error"
+
+
+def test_under_nohup_a_hang_up_ends_nothing(tmp_path):
+    command = ["nohup", *RUN, "--", "sh", "-c", "kill -HUP $PPID; sleep 0.3; touch built"]
+    assert subprocess.run(command, capture_output=True).returncode == 0
+    assert (tmp_path / "built").exists()

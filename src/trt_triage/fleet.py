@@ -34,10 +34,11 @@ class Fleet:
     def add(self, case: Case) -> None:
         report = case.report
         self.outcomes[report.outcome] += 1
-        for index, finding in enumerate(case.analysis.findings):
-            key = (finding.id or finding.wording, finding.op)
+        keys = [(finding.id or finding.wording, finding.op) for finding in case.analysis.findings]
+        for key in dict.fromkeys(keys):  # Runs of two releases give a log one cause twice.
+            index = keys.index(key)
             if key not in self._causes:
-                self._causes[key] = Cause(finding, case.only(index))
+                self._causes[key] = Cause(case.analysis.findings[index], case.only(index))
             self._causes[key].logs.append(report.source or "-")
         if not report.diagnoses:
             self.warnings.update(n.pattern for n in report.notes if n.pattern and not n.harmless)

@@ -1,7 +1,7 @@
 """The main job, from a log to a confirmed Report."""
 
 import io
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from os import PathLike
@@ -20,7 +20,7 @@ if TYPE_CHECKING:
     from trt_triage.confirm.engines import Engine
     from trt_triage.confirm.engines.pool import EnginePool
 
-LogSource = str | bytes | PathLike[str] | BinaryIO
+LogSource = str | bytes | PathLike[str] | BinaryIO | Iterator[bytes]
 
 
 @dataclass

@@ -2,12 +2,18 @@
 
 from trt_triage.advise.fixes import fixes_for
 from trt_triage.advise.prose import prose
+from trt_triage.log.facts import command_flags
 from trt_triage.match import Analysis, Finding
-from trt_triage.report import Note
+from trt_triage.match.finding import PassedRun
+from trt_triage.report import Environment, Note
+
+MAX_DIFFERENCES = 8
 
 
 def notes_for(analysis: Analysis) -> list[Note]:
     notes = [_note(finding, analysis.about(finding)) for finding in analysis.warnings]
+    if analysis.passed:
+        notes.insert(0, _passed_run(analysis.passed, analysis.environment))
     return sorted(notes + _caveats(analysis), key=lambda note: note.harmless)
 
 
@@ -27,12 +33,30 @@ def _note(finding: Finding, analysis: Analysis) -> Note:
     )
 
 
+def _passed_run(passed: PassedRun, failed: Environment) -> Note:
+    other = passed.environment
+    differences = []
+    if failed.tensorrt and other.tensorrt and failed.tensorrt != other.tensorrt:
+        differences.append(f"the release ({other.tensorrt})")
+    if failed.command and other.command:
+        before, after = command_flags(failed.command), command_flags(other.command)
+        changed = (name for name in after | before if before.get(name) != after.get(name))
+        differences += [f"`--{name}`" for name in changed if name.isalnum()][:MAX_DIFFERENCES]
+    if differences:
+        detail = f"It differs from the one that failed in {', '.join(differences)}."
+    elif failed.command and other.command:
+        detail = "It had the same flags, so what differs is a file, the machine or chance."
+    else:
+        detail = "The log does not show what was different."
+    title = "Another process in this log passed" if passed.alongside else "A later run passed"
+    return Note(title=title, detail=detail, harmless=False, evidence=[passed.success])
+
+
 def _caveats(analysis: Analysis) -> list[Note]:
     caveats = {}
-    if analysis.unfinished and not analysis.findings:
-        caveats["The log ends before trtexec's verdict"] = (
-            "It was cut off, or trtexec is still running, crashed or was killed. "
-            "`trt-triage run -- trtexec ...` sees stderr and the exit signal."
+    if analysis.overruled:
+        caveats["trtexec said PASSED, but the plan did not load"] = (
+            "With `--skipInference` or `--buildOnly` it passes and exits with 0 all the same."
         )
     if analysis.overflowed:
         caveats["The log holds more distinct errors than were read"] = (

@@ -60,6 +60,11 @@ class Catalog:
         rows = self._query("select pattern from cuda_statuses where status = ?", status)
         return [id for (id,) in rows]
 
+    def for_exit_status(self, status: int | None) -> list[str]:
+        """The patterns that claim this status."""
+        rows = self._query("select pattern from exit_statuses where status = ?", status)
+        return [id for (id,) in rows]
+
     def entries(self) -> list[Entry]:
         rows = self._query("select id, stage, role, needle from patterns order by stage, id")
         return [Entry(*row) for row in rows]

@@ -41,6 +41,11 @@ def compile_catalogue(folders: Sequence[Path]) -> sqlite3.Connection:
         for id, pattern in patterns.items()
         for status in pattern.cuda_statuses
     )
+    database.table("exit_statuses").insert_all(
+        {"status": status, "pattern": id}
+        for id, pattern in patterns.items()
+        for status in pattern.exit_statuses
+    )
     database.table("scanners").create({"key": str, "data": bytes})
     needles = catalog.needles
     database.table("scanners").insert({"key": needles.key, "data": needles.serialize()})

@@ -182,6 +182,9 @@ class Pattern(Table):
     cuda_statuses: list[int] = Field(
         default=[], description="CUDA errors that mean it, where no matcher takes their message."
     )
+    exit_statuses: list[int] = Field(
+        default=[], description="Exit statuses that mean it, where no matcher takes their message."
+    )
     match: list[Matcher] = Field(min_length=1)
     clue: list[Clue] = []
     fix: list[FixTemplate] = []

@@ -42,7 +42,8 @@ def toml_files(folder: Path) -> list[Path]:
 def fingerprint(folders: Sequence[Path]) -> str:
     """Changes whenever a data file, or the code that compiles them, does."""
     files = [entry for folder in folders for entry in _toml_entries(os.fspath(folder))]
-    files += [entry for entry in os.scandir(_HERE) if entry.name.endswith(".py")]
+    for code in (_HERE, _HERE.parent / "log"):  # The reader's own needles are compiled in too.
+        files += [entry for entry in os.scandir(code) if entry.name.endswith(".py")]
     stamps = sorted((f.path, f.stat().st_size, f.stat().st_mtime_ns) for f in files)
     return hashlib.sha256(repr(stamps).encode()).hexdigest()[:16]
 

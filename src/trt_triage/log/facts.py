@@ -4,14 +4,18 @@ import re
 from collections.abc import Sequence
 
 from trt_triage.errors import InputError
+from trt_triage.log.jetson import is_jetson
 from trt_triage.log.messages import Message
 from trt_triage.report import Environment
 from trt_triage.shapes import Profile, ShapeRange, parse_shapes, profile_from_flags
-from trt_triage.versions import from_banner, is_rtx
+from trt_triage.versions import from_banner, is_rtx, shorten
 
+EXPORT_START = "starting export with TensorRT"
+VALUED = ("TensorRT version", "TensorRT Version", EXPORT_START, "Opset version")
 NEEDLES = (
-    *("TensorRT version", "TensorRT Version", "TensorRT-RTX", "Selected Device: ", "Opset version"),
-    *("Compute Capability: ", "Producer name", "Producer version", "Input build shape"),
+    *VALUED,
+    *("TensorRT-RTX", "Selected Device: ", "Compute Capability: ", "Producer name"),
+    *("Producer version", "Input build shape"),
     "ONNX IR version",  # Padded with spaces, so a guard on its value would not keep the line.
 )
 
@@ -63,7 +67,6 @@ _FRONT_ENDS = {
     "Polygraphy": r"/polygraphy[/ ]|polygraphy\.exception",
 }
 _GPU = re.compile(r"(?:Selected Device|GPU Type|NVIDIA GPU) ?: ?([\w][\w .()-]{1,60})$", re.M)
-_JETSON = re.compile(r"Jetson|JetPack|Tegra|\b(?:Orin|Xavier|TX[12])\b", re.IGNORECASE)
 _WINDOWS = re.compile(r"\b[A-Za-z]:\\\w|\.(?:dll|exe)\b|nvinfer1::\w+::[\w`' :-]{1,200}::\d+\]")
 _COMMAND = re.compile(r"^&&&& \w+ \S+ (?:\[[^]]*\] )*# (.+)", re.M)
 # The banner has no quotes, so the program's path and a file's run on over their spaces.
@@ -77,12 +80,11 @@ _BUILD_SHAPE = re.compile(r"Input build shape(?: \(profile 0\))?: (\S+)=(\S+)\+(
 def read_environment(messages: Sequence[Message], raw: str) -> Environment:
     """`raw` is the same lines with their prefixes, which tell the front end and the release."""
     text = "\n".join(message.text for message in messages)
-    command = _first(_COMMAND, text)
     gpu = _first(_GPU, text)
     opset = _first(r"Opset version: ?(\d{1,3})\b", text)
     producer = _first(r"Producer name: (\S+)", text), _first(r"Producer version: (\d\S*)", text)
     version = _version(text)
-    arguments = _ARGUMENT.findall(command or "")
+    arguments = banner_command(text)
     return Environment(
         tensorrt=version,
         inferred=None if version else _inferred_range(raw),
@@ -90,13 +92,26 @@ def read_environment(messages: Sequence[Message], raw: str) -> Environment:
         front_end=next((name for name, mark in _FRONT_ENDS.items() if re.search(mark, raw)), None),
         gpu=gpu,
         compute_capability=_first(r"Compute Capability: (\d{1,2}\.\d)", text),
-        jetson=bool(_JETSON.search(gpu or text)),
+        jetson=is_jetson(gpu, text),
         windows=bool(_WINDOWS.search(text)),
         opset=int(opset) if opset else None,
         producer=" ".join(filter(None, producer)) or None,
         command=arguments,
         shapes={name: list(shapes) for name, shapes in _profile(text, arguments).items()},
     )
+
+
+def banner_command(text: str) -> list[str]:
+    return _ARGUMENT.findall(_first(_COMMAND, text) or "")
+
+
+def announced_release(message: Message) -> str | None:
+    """The major and minor version that a program gives as it starts. A person's word is not one."""
+    text = message.text
+    announces = text.startswith(("&&&& ", "TensorRT version", "Using TensorRT version"))
+    logged = message.severity == "info" and text.startswith("TensorRT Version")
+    version = _version(text) if announces or logged or EXPORT_START in text else None
+    return version and shorten(version, 2)
 
 
 def command_flags(arguments: Sequence[str]) -> dict[str, str]:

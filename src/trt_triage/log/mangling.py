@@ -7,6 +7,7 @@ from collections.abc import Iterator, Sequence
 from itertools import pairwise
 
 from trt_triage.log.sieve import Line
+from trt_triage.log.speakers import is_tagged
 
 MIN_WRAP_WIDTH = 60
 TERMINAL_WIDTHS = (80, 100, 120)
@@ -52,14 +53,19 @@ def clean_lines(lines: Sequence[Line]) -> Iterator[tuple[Line, str]]:
         while (
             len(texts[index]) == width
             and index + 1 < len(lines)
-            and lines[index + 1].number == lines[index].number + 1
-            and not _OWN_LINE.match(texts[index + 1])
+            and lines[index + 1].number <= lines[index].number + 1
+            and _may_go_on(texts[index], texts[index + 1])
         ):
             index += 1
         index += 1
         for part in _inner_lines("".join(texts[first:index])):
             if text := _untypeset(part):
                 yield lines[first], text
+
+
+def _may_go_on(text: str, following: str) -> bool:
+    """Whether the second line can be the rest of the first."""
+    return not (_OWN_LINE.match(following) or (is_tagged(text) and is_tagged(following)))
 
 
 def _inner_lines(text: str) -> list[str]:
@@ -75,7 +81,7 @@ def _inner_lines(text: str) -> list[str]:
 def _wrap_width(texts: Sequence[str]) -> int | None:
     """The width of the terminal that cut these lines, mid-word, if one did."""
     width = max(map(len, texts), default=0)
-    full = [text for text in texts if len(text) == width]
+    full = [a for a, b in pairwise(texts) if len(a) == width and _may_go_on(a, b)]
     # Repeats of one message, and rows of a table, are as long as each other but end alike.
     varied = len({text[-8:] for text in full if not text.endswith(("|", "+"))})
     goes_on = any(len(a) == width and not _LABELLED.match(b) for a, b in pairwise(texts))

@@ -6,13 +6,17 @@ from dataclasses import dataclass
 from itertools import zip_longest
 from typing import Literal
 
+from trt_triage.log.endings import Ending, read_ending
 from trt_triage.log.mangling import clean_lines
 from trt_triage.log.sieve import Line
+from trt_triage.log.speakers import Lines, by_speaker
 
 Severity = Literal["error", "warning", "info", "verbose"]
 
 MAX_LENGTH = 4000
 MAX_WRAPS = 6
+MAX_GAP, MAX_SHARED_GAP = 2, 200
+"""How many lines on a message can be continued: alone, and among other processes' lines."""
 NEEDLES = (
     *("[E]", "[F]", "[!]", "ERROR", "FATAL", "ERR]", "rror:", "rror]", "Error Code", "Error in "),
     *("Exception:", "While parsing node", "In node ", "ssertion", "terminate called", "what():"),
@@ -21,6 +25,8 @@ NEEDLES = (
     *("Exception during processing", "Error occurred when", "Exception Message:", "EP Error "),
     *("Unhandled exception", "command not found", "UNAVAILABLE: ", "INTERNAL ASSERT FAILED"),
     *("CUDA error", "uda failure", "CUDA failure", "CUDA Failure"),
+    *(": not found", "cannot execute", "bad interpreter", "is not recognized as"),
+    *(": Permission denied", ": No such file or dir"),
 )
 """Enough to find, in the middle of a long log, an error that no pattern knows."""
 
@@ -39,7 +45,7 @@ _PREFIX_PARTS = (
     r"\d+:\d\d:\d\d\.\d{6,9} \d+ 0x[0-9a-f]+",  # GStreamer
     # docker compose, but not Polygraphy's verdicts or the codes in Visual Studio's table.
     r"(?!FAILED|PASSED|(?:LNK|C)\d{4} )[\w.-]{1,80} \|(?= |$)",
-    r"[\d_]{1,20}(?=\[)",
+    r"[\d_]{1,20}(?=\[)|##(?=\[)",
     r"#\d+ \d+\.\d+(?= )",  # docker build
     r"[\w.]{1,60} - (?=" + _LEVEL + ")",  # Python's logging
     r"[\w.]{1,60} " + _LEVEL + " :",  # Frigate
@@ -79,6 +85,10 @@ _OTHER_ERROR = re.compile(
     r"|^\w*(?:Error|Exception)\(['\"]|^: \d+ : [A-Z_]+ : "  # A repr; ONNX Runtime's status.
     r"|^Encountered an error in \w+|encountered a fatal error: "
     r"|\S: command not found$|: (?:relocation|symbol lookup) error: |\bUNAVAILABLE: [A-Z]"
+    # A shell that could not start a command.
+    r"|^(?:-?(?:ba|da|z)?sh|\S+\.sh|/\S+/(?:ba)?sh): (?:(?:line )?\d+: )?(?:command not found: "
+    r"|\S+: (?:not found$|cannot execute|.*bad interpreter|Permission denied$|No such file or dir))"
+    r"|' is not recognized as (?:an internal|the name of)"
 )
 _BUILD_ERROR = re.compile(
     r"^CMake Error|\b(?:nvcc|ptxas|nvlink) (?:fatal|error) ?:|, line \d+; (?:error|fatal) ?:"
@@ -105,13 +115,25 @@ class Message:
     """Printed by TensorRT or its parser, not by the program around it."""
     continues: bool
     """It has no prefix, so it may be the rest of the message before it."""
+    row: int
+    """Which of the kept lines it is from."""
+    speaker: str
+    """The tag of the process that wrote it, in a log of several."""
     repeats: int = 1
+    ending: Ending | None = None
+    """It says that a process failed."""
 
 
 def read_messages(lines: Sequence[Line]) -> list[Message]:
+    """Each speaker's in turn."""
+    streams = by_speaker(clean_lines(lines))
+    return [message for speaker, own in streams.items() for message in _read(own, speaker)]
+
+
+def _read(lines: Lines, speaker: str) -> list[Message]:
     messages = []
-    previous = -1
-    for line, cleaned in clean_lines(lines):
+    previous, gap = -1, MAX_SHARED_GAP if speaker else MAX_GAP
+    for line, cleaned in lines:
         severity: Severity | None = None
         for prefix, text in _split(cleaned):
             stated = _severity(prefix)
@@ -125,6 +147,7 @@ def read_messages(lines: Sequence[Line]) -> list[Message]:
                 tensorrt_error or _OTHER_ERROR.search(text) or _BUILD_ERROR.search(text)
             )
             bare = not stated and not tensorrt_error and not text.startswith("&&&&")
+            routine = severity in ("warning", "verbose")
             messages.append(
                 Message(
                     line=line.number,
@@ -132,8 +155,11 @@ def read_messages(lines: Sequence[Line]) -> list[Message]:
                     text=text[:MAX_LENGTH],
                     severity="error" if unmarked_error else severity,
                     from_tensorrt=tensorrt_error or "[TRT" in prefix or "[TensorRT]" in prefix,
-                    continues=(bare and line.number - previous <= 2) or is_parser_status(text),
+                    continues=(bare and line.number - previous <= gap) or is_parser_status(text),
+                    row=line.row,
+                    speaker=speaker,
                     repeats=line.repeats,
+                    ending=None if tensorrt_error else read_ending(text, routine),
                 )
             )
             previous = line.number

@@ -1,14 +1,22 @@
-"""Part a log into runs by trtexec's banners. A log that has none is one run."""
+"""Part a log into runs: by process, by trtexec's banners, and where a program starts anew."""
 
 import re
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from itertools import groupby, pairwise
 from typing import Literal
 
+from trt_triage.log.endings import announces_stop, may_follow_stop
+from trt_triage.log.facts import EXPORT_START, announced_release, banner_command, command_flags
 from trt_triage.log.messages import Message
+from trt_triage.log.tracebacks import HEADER
+from trt_triage.versions import in_range
+
+Verdict = Literal["passed", "failed", "unfinished"]
 
 _BANNER = re.compile(r"&&&& (RUNNING|PASSED|FAILED)")
-_OWN_SUCCESS = ("Engine generation completed in", "Engine built in", "Engine deserialized in")
+_BUILT, _LOADED = "Engine built in", "Engine deserialized in"
+_OWN_SUCCESS = ("Engine generation completed in", _BUILT, _LOADED)
 _REPORTED_SUCCESS = re.compile(
     r"export success|serialize cuda engine to file.{1,300} successfully|Load new model:.{1,300} suc"
     r"|engine (?:\w+ )?(?:successfully (?:saved|built)|(?:saved|built|created) successfully)",
@@ -16,39 +24,212 @@ _REPORTED_SUCCESS = re.compile(
 )
 _EMPTY_ENGINE = "Created engine with size: 0 MiB"
 _REBUILD = "Trying to create engine from model files"
-NEEDLES = (_REBUILD, *_OWN_SUCCESS, _EMPTY_ENGINE, "export success", "successfully")
+_DEVICE = "Selected Device"
+_SKIPPED = "Skipped inference phase"
+_GAVE_UP = ("Engine set up failed", "Engine deserialization failed")
+_NO_INFERENCE = {"skipInference", "buildOnly"}
+_NO_LOADING = {"safe", "buildDLAStandalone", "runtimePlatform", "getPlanVersionOnly"}
+NEEDLES = (_REBUILD, *_OWN_SUCCESS, _EMPTY_ENGINE, _SKIPPED, "export success", "successfully")
 
 
 @dataclass
 class Run:
     span: range
     """Which messages it holds."""
-    verdict: Literal["passed", "failed", "unfinished"] | None = None
+    verdict: Verdict | None = None
+    """trtexec's. Any other program has none."""
+    banner: int | None = None
+    """The message that gives its command."""
+    release: str | None = None
+    """The major and minor version that it announced."""
+    overruled: bool = False
+    """It failed, though trtexec said PASSED of it."""
+    death: int | None = None
+    """Several processes share its lines, and from here on a success may be a survivor's."""
 
 
 def read_runs(messages: Sequence[Message]) -> list[Run]:
-    runs = []
-    start, started = 0, False
-    for position, message in enumerate(messages):
-        if not (banner := _BANNER.match(message.text)):
+    """In the order in which they began. Each speaker's messages must lie together."""
+    _forget_harmless_endings(messages)
+    runs: list[Run] = []
+    for _, group in groupby(range(len(messages)), key=lambda at: messages[at].speaker):
+        positions = list(group)
+        framed = _between_banners(messages, range(positions[0], positions[-1] + 1))
+        parts = [_judged(messages, part) for run in framed for part in _attempts(messages, run)]
+        runs += _join_late_stderr(messages, parts)
+    return sorted(runs, key=lambda run: messages[run.span.start].row)
+
+
+def _forget_harmless_endings(messages: Sequence[Message]) -> None:
+    """A helper that failed before the work succeeded, or a process that was stopped on purpose."""
+    if not any(message.ending for message in messages):
+        return
+    succeeded = {m.speaker: m.row for m in messages if reports_success(m)}
+    stopping = False
+    for message in sorted(messages, key=lambda message: message.row):
+        stopping = (stopping or announces_stop(message.text)) and not reports_success(message)
+        if message.ending is None:
             continue
+        subject = message.ending.subject
+        outlived = subject == "unknown" and message.row < succeeded.get(message.speaker, -1)
+        stopped = subject == "background" or (stopping and may_follow_stop(message.text))
+        if outlived or (stopped and succeeded):
+            message.ending = None
+
+
+def _between_banners(messages: Sequence[Message], span: range) -> list[Run]:
+    """Runs can overlap, so a verdict goes to the latest open one that has its command."""
+    runs: list[Run] = []
+    waiting: dict[tuple[str, ...], list[Run]] = {}
+    current, closed_at = Run(span), dict[int, int]()
+    for position in span:
+        if not (banner := _BANNER.match(messages[position].text)):
+            continue
+        command = tuple(banner_command(messages[position].text))
         if banner[1] == "RUNNING":
-            runs.append(Run(range(start, position), "unfinished" if started else None))
-            start, started = position, True
-        else:
-            verdict: Literal["passed", "failed"] = "passed" if banner[1] == "PASSED" else "failed"
-            runs.append(Run(range(start, position + 1), verdict))
-            start, started = position + 1, False
-    runs.append(Run(range(start, len(messages)), "unfinished" if started else None))
-    return _join_late_stderr([run for run in runs if run.span])
-
-
-def _join_late_stderr(runs: list[Run]) -> list[Run]:
-    """Captured apart, stderr lands before or after the stdout of the one run it belongs to."""
-    framed = [run for run in runs if run.verdict]
-    if len(framed) == 1 and framed[0].verdict == "failed":
-        return [Run(range(runs[-1].span.stop), "failed")]
+            runs.append(_ended(current, position))
+            current = Run(range(position, span.stop))
+            if not _asks_for_help(command):
+                current.verdict, current.banner = "unfinished", position
+                waiting.setdefault(command, []).append(current)
+            continue
+        verdict: Verdict = "passed" if banner[1] == "PASSED" else "failed"
+        # A paste may have wrapped or cut one of the two commands.
+        if candidates := waiting.get(command) or next(filter(None, reversed(waiting.values())), []):
+            opener = candidates.pop()
+            closed_at[opener.span.start] = position
+            opener.verdict = "failed" if "failed" in (verdict, opener.verdict) else verdict
+        if current.verdict is None or verdict == "failed":
+            own = current.banner is not None and current.verdict != "unfinished"
+            current.verdict, current.banner = verdict, current.banner if own else position
+        runs.append(_ended(current, position + 1))
+        current = Run(range(position + 1, span.stop))
+    runs = [run for run in (*runs, current) if run.span]
+    _doubt_overlapped(messages, runs, closed_at)
     return runs
+
+
+def _doubt_overlapped(
+    messages: Sequence[Message], runs: Sequence[Run], closed_at: dict[int, int]
+) -> None:
+    """PASSED does not speak for the lines of another run that was open, and did not pass."""
+    other: Run | None = None
+    until, in_turn = -1, False
+    for run in runs:
+        own = messages[run.span.start : run.span.stop]
+        if other and run.verdict == "passed" and run.span.start < until:
+            run.verdict = None
+            if not in_turn:
+                run.death, run.banner = run.span.start, other.banner
+        elif run.verdict == "failed" and closed_at.get(run.span.start, -1) > until:
+            other, until, in_turn = run, closed_at[run.span.start], False
+        elif run.verdict == "unfinished" and not any(message.ending for message in own):
+            # It may write until the next verdict, or have died before the next run began.
+            later = (at for at in range(run.span.stop, len(messages)) if _closes(messages[at]))
+            other, until = run, until if until > run.span.stop else next(later, len(messages))
+            in_turn = any(_DEVICE in message.text for message in own)
+
+
+def _closes(message: Message) -> bool:
+    return message.text.startswith(("&&&& PASSED", "&&&& FAILED"))
+
+
+def _ended(run: Run, stop: int) -> Run:
+    run.span = range(run.span.start, stop)
+    return run
+
+
+def _asks_for_help(command: Sequence[str]) -> bool:
+    """trtexec gives no verdict after its help, and scripts read its version from the first line."""
+    return len(command) == 1 or not {"--help", "-h"}.isdisjoint(command)
+
+
+def _attempts(messages: Sequence[Message], run: Run) -> Iterator[Run]:
+    """With no closing banner, a run ends where it died, or where the next announces itself."""
+    starts, releases = [run.span.start], dict[int, str]()
+    ended, exporting = None, False
+    for position in run.span:
+        message, start = messages[position], None
+        release, exports = announced_release(message), EXPORT_START in message.text
+        if message.ending and message.ending.subject == "job":
+            ended = position + 1
+        elif ended and (release or reports_success(message)):
+            start = ended
+        elif release and (releases.get(starts[-1], release) != release or (exports and exporting)):
+            start = position
+        if start and run.verdict in (None, "unfinished"):
+            starts.append(start)
+            ended, exporting = None, False
+        if release:
+            releases.setdefault(starts[-1], release)
+        exporting |= exports
+    for start, stop in pairwise([*starts, run.span.stop]):
+        span, release = range(start, stop), releases.get(start)
+        yield replace(run if start == run.span.start else Run(span), span=span, release=release)
+
+
+def _judged(messages: Sequence[Message], run: Run) -> Run:
+    """PASSED is not the last word where a rank died or the plan did not load."""
+    own = messages[run.span.start : run.span.stop]
+    if (death := _death_of_a_rank(own)) is not None:
+        run.death = run.span.start + death
+    if run.verdict == "passed" and run.banner is not None:
+        flags = command_flags(banner_command(messages[run.banner].text))
+        run.overruled = _plan_did_not_load(own, flags, run.release)
+        gave_up = any(message.text.startswith(_GAVE_UP) for message in own)
+        if run.overruled or gave_up or run.death is not None:
+            run.verdict = "failed"
+    return run
+
+
+def _death_of_a_rank(own: Sequence[Message]) -> int | None:
+    """PyTorch tags a rank's last traceback. A launcher says only that some rank has died."""
+    for position, message in enumerate(own):
+        if "[rank" in message.prefix and message.text.startswith(HEADER):
+            return position
+        if message.ending and message.ending.subject == "rank":
+            telling = (m for m in own[:position][::-1] if _is_error(m) or reports_success(m))
+            last = next(telling, None)
+            return position if last and _is_error(last) else 0
+    return None
+
+
+def _plan_did_not_load(own: Sequence[Message], flags: dict[str, str], release: str | None) -> bool:
+    """From 8.4, trtexec without inference loads the plan and passes whatever comes of that."""
+    if _NO_INFERENCE.isdisjoint(flags) or not _NO_LOADING.isdisjoint(flags):
+        return False
+    if any(_LOADED in m.text for m in own) or (release and in_range(release, ">=5,<8.4")):
+        return False
+    if "loadEngine" in flags:
+        return any(_is_error(m) or m.text.startswith(_SKIPPED) for m in own)
+    built = next((at for at, m in enumerate(own) if m.text.startswith(_BUILT)), len(own))
+    return any(map(_is_error, own[built:]))
+
+
+def _is_error(message: Message) -> bool:
+    return message.severity == "error" and not message.ending
+
+
+def _join_late_stderr(messages: Sequence[Message], runs: list[Run]) -> list[Run]:
+    """Captured apart, stderr lands before or after the stdout of the run that it belongs to."""
+
+    def is_part(loose: Run, of: Run) -> bool:
+        return (
+            (loose.verdict, of.verdict) == (None, "failed")
+            and loose.release in (None, of.release)
+            and not any(engine_completed(messages[position]) for position in loose.span)
+        )
+
+    joined: list[Run] = []
+    only_one = sum(run.verdict is not None for run in runs) == 1
+    for run in runs:
+        if joined and is_part(run, of=joined[-1]):
+            _ended(joined[-1], run.span.stop)
+        elif joined and only_one and is_part(joined[-1], of=run):
+            joined[-1] = replace(run, span=range(joined[-1].span.start, run.span.stop))
+        else:
+            joined.append(run)
+    return joined
 
 
 def without_empty_builds(messages: Sequence[Message]) -> list[Message]:
@@ -70,6 +251,10 @@ def reports_success(message: Message) -> bool:
     text = message.text
     claimed = text.startswith("&&&& PASSED") or ("suc" in text and _REPORTED_SUCCESS.search(text))
     return engine_completed(message) or bool(claimed)
+
+
+def is_opening(text: str) -> bool:
+    return text.startswith("&&&& RUNNING")
 
 
 def starts_rebuild(message: Message) -> bool:

@@ -2,11 +2,14 @@
 
 Both ends of the log are kept whole, less their routine info and verbose lines. In between, only
 lines that hold a needle are kept, each with the lines that continue it.
+
+A lone CR ends a line too, but only LF is counted, so that line numbers are those of `grep -n`.
 """
 
 import re
+from bisect import bisect_right
 from collections import deque
-from collections.abc import Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator
 from dataclasses import dataclass
 from itertools import chain, islice
 from typing import NamedTuple
@@ -24,6 +27,10 @@ REACH = 1 << 12
 COPIES = 3
 """Lines that differ only in their digits are kept this often, and counted after that."""
 BANNER = "&&&& "
+BANNER_BUDGET = 1 << 23
+"""Banners are kept until this much is, since a run that lost one would seem unfinished."""
+VALUE = 12
+"""Bytes after a needle in which its value lies."""
 
 _ROUTINE = re.compile(rb"\[[VI]\] |\[TensorRT\] (?:VERBOSE|INFO):")
 _NODE_INPUTS = b"] inputs: ["
@@ -41,14 +48,18 @@ class _Block(NamedTuple):
 class Line:
     number: int
     data: bytes
+    row: int
+    """Its place among the lines that were kept."""
     repeats: int = 1
 
 
 class Sieve:
-    def __init__(self, needles: Needles) -> None:
+    def __init__(self, needles: Needles, valued: Collection[str]) -> None:
+        """After a `valued` needle comes a number that tells lines apart, such as a status."""
         self.lines: list[Line] = []
         self.overflowed = False
         self._needles = needles
+        self._valued = valued
         self._number = 1
         self._kept_bytes = 0
         self._alike: dict[bytes, list[Line]] = {}
@@ -59,33 +70,40 @@ class Sieve:
             (self._keep_edge if block.at_edge else self._keep_hits)(block.data, hits)
 
     def _keep_edge(self, block: bytes, hits: Hits) -> None:
-        starts = {block.rfind(b"\n", 0, end) + 1 for end, _ in hits}
-        offset = 0
-        for number, data in enumerate(block.split(b"\n"), self._number):
-            if data and (offset in starts or not _ROUTINE.search(data) or _NODE_INPUTS in data):
-                self.lines.append(Line(number, data))
-            offset += len(data) + 1
-        self._number += block.count(b"\n")
+        ends = [end for end, _ in hits]
+        offset = passed = 0
+        for piece in block.splitlines(keepends=True):
+            offset += len(piece)
+            earlier, passed = passed, bisect_right(ends, offset, passed)
+            data = piece.rstrip(b"\r\n")
+            if data and (passed > earlier or not _ROUTINE.search(data) or _NODE_INPUTS in data):
+                self.lines.append(Line(self._number, data, len(self.lines)))
+            self._number += piece.endswith(b"\n")
 
     def _keep_hits(self, block: bytes, hits: Hits) -> None:
         counted = done = 0
-        if self.lines and self.lines[-1].number == self._number - 1 and self._kept_bytes < BUDGET:
-            done = self._keep_continuation(block, -1, self._number)
+        if self.lines and self.lines[-1].number >= self._number - 1 and self._kept_bytes < BUDGET:
+            done = self._keep_continuation(block, 0, self._number, at_start=True)
         view = memoryview(block)
         for end, needle in hits:
             if end <= done:
                 continue
             start, done = _line_start(block, end - 1), _line_end(block, end)
             data = block[start:done]
-            if self._admit(data, needle):
+            kind = _without_digits(data)
+            if needle in self._valued:
+                kind += block[end : min(end + VALUE, done)]
+            if self._admit(kind, needle):
                 self._number += stringzilla.count(view[counted:start], b"\n")
                 counted = start
-                self._keep(data, self._number)
-                done = self._keep_continuation(block, done, self._number + 1)
+                self._keep(data, self._number, kind)
+                done = self._keep_continuation(block, done, self._number)
         self._number += stringzilla.count(view[counted:], b"\n")
 
-    def _admit(self, data: bytes, needle: str) -> bool:
-        alike = self._alike.get(_without_digits(data), [])
+    def _admit(self, kind: bytes, needle: str) -> bool:
+        if needle == BANNER and self._kept_bytes < BANNER_BUDGET:
+            return True
+        alike = self._alike.get(kind, [])
         if len(alike) >= COPIES and needle != BANNER:
             alike[-1].repeats += 1
             return False
@@ -95,20 +113,25 @@ class Sieve:
         self._needles_seen.add(needle)
         return True
 
-    def _keep(self, data: bytes, number: int) -> None:
-        self.lines.append(Line(number, data))
-        self._alike.setdefault(_without_digits(data), []).append(self.lines[-1])
+    def _keep(self, data: bytes, number: int, kind: bytes) -> None:
+        self.lines.append(Line(number, data, len(self.lines)))
+        self._alike.setdefault(kind, []).append(self.lines[-1])
         self._kept_bytes += len(data)
 
-    def _keep_continuation(self, block: bytes, done: int, number: int) -> int:
+    def _keep_continuation(
+        self, block: bytes, done: int, number: int, at_start: bool = False
+    ) -> int:
         """Keep the lines after offset `done`, up to a routine one. Returns where they end."""
         stop = min(done + REACH, len(block) - 1)
-        while done < stop and (done < 0 or block[done] == ord("\n")):
-            end = _line_end(block, done + 1)
-            if _ROUTINE.search(data := block[done + 1 : end]):
+        while done < stop and (at_start or block[done] in b"\r\n"):
+            start = done if at_start else done + 1
+            number += not at_start and block[done] == ord("\n")
+            end = _line_end(block, start)
+            if _ROUTINE.search(data := block[start:end]):
                 break
-            self._keep(data, number)
-            number, done = number + 1, end
+            if data:
+                self._keep(data, number, _without_digits(data))
+            done, at_start = end, False
         return done
 
 
@@ -163,13 +186,16 @@ def _scanned(blocks: Iterator[_Block], needles: Needles) -> Iterator[tuple[_Bloc
 
 def _line_start(block: bytes, offset: int) -> int:
     floor = max(offset - REACH, 0)
-    return block.rfind(b"\n", floor, offset) + 1 or floor
+    start = block.rfind(b"\n", floor, offset) + 1 or floor
+    return block.rfind(b"\r", start, offset) + 1 or start
 
 
 def _line_end(block: bytes, offset: int) -> int:
     ceiling = min(offset + REACH, len(block))
     end = block.find(b"\n", offset, ceiling)
-    return ceiling if end < 0 else end
+    end = ceiling if end < 0 else end
+    early = block.find(b"\r", offset, end)
+    return end if early < 0 else early
 
 
 def _without_digits(data: bytes) -> bytes:

@@ -1,6 +1,5 @@
-"""Bytes to UTF-8 chunks with plain newlines, refusing what is not a log."""
+"""Bytes to UTF-8 chunks, refusing what is not a log."""
 
-import io
 import re
 from collections.abc import Iterator
 from functools import partial
@@ -23,14 +22,14 @@ _NOT_LOGS = (
 _BINARY = re.compile(r"[\x00-\x07\x0e-\x1a\x1c-\x1f]")
 
 
-def read_chunks(stream: BinaryIO) -> Iterator[bytes]:
+def read_chunks(source: BinaryIO | Iterator[bytes]) -> Iterator[bytes]:
     """Decode by byte-order mark, else as UTF-8. Raises InputError on empty or binary input."""
-    pieces, _ = webencodings.iter_decode(iter(partial(stream.read, CHUNK), b""), "utf-8")
+    raw = iter(partial(source.read, CHUNK), b"") if hasattr(source, "read") else source
+    pieces, _ = webencodings.iter_decode(raw, "utf-8")
     first = next(pieces, "")
     _refuse_if_not_log(first)
-    newlines = io.IncrementalNewlineDecoder(None, translate=True)
     for piece in chain([first], pieces):
-        yield newlines.decode(piece).encode()
+        yield piece.encode()
 
 
 def _refuse_if_not_log(start: str) -> None:

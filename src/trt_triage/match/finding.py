@@ -79,6 +79,14 @@ class Finding:
 
 
 @dataclass
+class PassedRun:
+    success: Evidence
+    environment: Environment
+    alongside: bool
+    """It is another process, such as a rank, and not a second try."""
+
+
+@dataclass
 class Analysis:
     outcome: Outcome
     environment: Environment
@@ -87,11 +95,13 @@ class Analysis:
     warnings: list[Finding]
     """Warnings, and errors that the run survived."""
     catalog: Catalog
-    unfinished: bool = False
-    """trtexec started, and the log ends before its verdict."""
     overflowed: bool = False
     has_stderr: bool = False
     """The log holds an error or a warning, so stderr was captured."""
+    overruled: bool = False
+    """trtexec said PASSED of a plan that did not load."""
+    passed: "PassedRun | None" = None
+    """A run that passed after, or beside, the one that failed."""
 
     @property
     def mainline(self) -> str | None:

@@ -1,6 +1,6 @@
 """Find where each pattern's matchers fire in a log."""
 
-from bisect import bisect_right
+from bisect import bisect_left, bisect_right
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
@@ -12,7 +12,7 @@ from trt_triage.catalog import Catalog, Pattern
 from trt_triage.catalog.pattern import Clue, Matcher, compile_regex
 from trt_triage.errors import InputError
 from trt_triage.log import Log, Message, ParserReport, Run
-from trt_triage.log.runs import engine_completed
+from trt_triage.log.runs import engine_completed, reports_success
 from trt_triage.match.cuda_status import cuda_status
 from trt_triage.report import Evidence
 
@@ -20,6 +20,8 @@ Captures = dict[str, str | int]
 
 REGEX_TIME_LIMIT = 0.25
 MAX_CAPTURE = 300
+ANY_FAILURE = 1
+"""The pattern that claims this exit status also takes those that no other claims."""
 WRAPPED_LINES = 4
 """How many lines after its needle a message can run on."""
 
@@ -40,7 +42,7 @@ class Hit:
     id: str
     pattern: Pattern
     matcher: Clue | None
-    """None for a CUDA status."""
+    """None for a CUDA status or an exit status."""
     position: int
     """The message in which the needle starts."""
     messages: range
@@ -68,8 +70,7 @@ class RunScan:
         self._present = {place.needle for place in self.places} | self._in_prefixes()
         self._reports = {
             position: report
-            for report in log.reports
-            if report.start in run.span
+            for report in _starting_in(log.reports, run.span)
             for position in range(report.lead_in, report.end)
         }
 
@@ -84,7 +85,18 @@ class RunScan:
     @cached_property
     def survived(self) -> int:
         """Errors up to here did not stop the run: it went on to build or load an engine."""
-        return self.last(engine_completed) if self.run.verdict != "failed" else -1
+        return self._last_success(engine_completed)
+
+    @cached_property
+    def claimed(self) -> int:
+        """Where anyone last spoke of success. That outweighs all errors but TensorRT's own."""
+        return self._last_success(reports_success)
+
+    def _last_success(self, test: Callable[[Message], bool]) -> int:
+        run = self.run
+        trusted = range(run.span.start, run.span.stop if run.death is None else run.death)
+        found = (p for p in reversed(trusted) if test(self.log.messages[p]))
+        return -1 if run.verdict == "failed" else next(found, -1)
 
     def quote(self, positions: range) -> Evidence:
         messages = self.log.messages[positions.start : positions.stop]
@@ -94,7 +106,7 @@ class RunScan:
         """In the order of the log, with only the most precise of any that overlap."""
         matched = [hit for place in self.places for hit in self._hits_at(place)]
         by_message: dict[int, list[Hit]] = {}
-        for hit in (*matched, *self._status_hits(matched)):
+        for hit in (*matched, *self._status_hits(matched), *self._exit_hits(matched)):
             by_message.setdefault(hit.position, []).append(hit)
         return [hit for _, hits in sorted(by_message.items()) for hit in _most_precise(hits)]
 
@@ -151,6 +163,23 @@ class RunScan:
             for id in self.catalog.for_cuda_status(status):
                 yield Hit(id, self.catalog.pattern(id), None, position, own, span, {"code": status})
 
+    def _exit_hits(self, matched: Sequence[Hit]) -> Iterator[Hit]:
+        """The reports of a process's end that no matcher took."""
+        taken = {at for hit in matched for at in hit.messages}
+        for position in self.run.span:
+            message = self.log.messages[position]
+            if message.ending is None or position in taken:
+                continue
+            own, span = range(position, position + 1), (0, len(message.text))
+            subject, status = message.ending
+            ids = self.catalog.for_exit_status(status) if status != ANY_FAILURE else []
+            # A program's own error may say more than the status, so it stays a possible root.
+            if not ids and (subject != "unknown" or message.severity != "error"):
+                ids = self.catalog.for_exit_status(ANY_FAILURE)
+            for id in ids:
+                captures: Captures = {"status": status} if status else {}
+                yield Hit(id, self.catalog.pattern(id), None, position, own, span, captures)
+
     def _allows(self, matcher: Matcher, place: Place) -> bool:
         report = self.report_at(place.first)
         return (
@@ -186,6 +215,13 @@ class RunScan:
         while stop < min(span.stop, own.stop + WRAPPED_LINES) and messages[stop].continues:
             stop += 1
         return range(start, stop)
+
+
+def _starting_in(reports: list[ParserReport], span: range) -> list[ParserReport]:
+    first, stop = (
+        bisect_left(reports, at, key=lambda r: r.start) for at in (span.start, span.stop)
+    )
+    return reports[first:stop]
 
 
 def _search(

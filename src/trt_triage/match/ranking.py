@@ -3,10 +3,12 @@
 from math import inf
 
 from trt_triage.log import ParserReport
-from trt_triage.log.runs import reports_success, starts_rebuild
+from trt_triage.log.runs import starts_rebuild
 from trt_triage.match.finding import MAX_EVIDENCE, Finding
 from trt_triage.match.hits import Hit, RunScan
 from trt_triage.match.unexplained import Unexplained
+from trt_triage.match.warned import ErrorsAfterWarnings
+from trt_triage.report import Evidence
 
 MAX_FINDINGS = 20
 
@@ -17,6 +19,7 @@ class Ranking:
     def __init__(self, scan: RunScan) -> None:
         self.failures: list[Finding] = []
         self.warnings: list[Finding] = []
+        self.run = scan.run
         self._scan = scan
         self._messages = scan.log.messages
         hits = scan.hits()
@@ -26,20 +29,34 @@ class Ranking:
             if hit.pattern.role == "cause" and (report := self._report_around(hit.position)):
                 self._causes_in.setdefault(report.start, set()).add(hit.id)
         explained = {id for hit in hits for id in hit.pattern.explains}
+        self._hits = hits
+        self._borne_out: dict[int, int] = {}
         self._rank([hit for hit in hits if hit.id not in explained])
         for finding in self.failures:
             self._quote_explained(finding, hits)
+            self._quote_error_of_warning(finding)
+
+    @property
+    def passed(self) -> bool:
+        return not self.failures and self._scan.claimed >= 0
+
+    @property
+    def has_stderr(self) -> bool:
+        return self._scan.last(lambda message: message.severity in ("error", "warning")) >= 0
+
+    def success(self) -> Evidence:
+        """The line that says that the run passed."""
+        return self._scan.quote(range(self._scan.claimed, self._scan.claimed + 1))
 
     def _rank(self, hits: list[Hit]) -> None:
         for hit in hits:
             if hit.pattern.role in ("warning", "harmless"):
                 self._merge_or_add(self.warnings, hit)
         closing = [hit for hit in hits if hit.pattern.role == "follow-on"]
-        first_error = min(
-            [*self._unexplained.errors(), *(h.position for h in closing)], default=inf
-        )
+        first_error = self._first_error(closing)
         roots = [hit for hit in hits if hit.pattern.is_failure]
         roots = [h for h in roots if not (h.pattern.last_resort and first_error < h.position)]
+        roots = self._without_bystanders(roots)
         events: list[tuple[int, Hit | None]] = [(hit.position, hit) for hit in roots]
         events += [(position, None) for position in self._unexplained.tensorrt_errors(roots)]
         events.sort(key=lambda event: event[0])
@@ -60,6 +77,39 @@ class Ranking:
             last = self._unexplained.last_resort([h for h in closing if h.position > rebuilt_at])
             self.failures = [last] if last else []
         self._count_follow_on()
+
+    def _first_error(self, closing: list[Hit]) -> float:
+        """The first error that the run did not outlive, and that says more than that it ended."""
+        unexplained, scan = self._unexplained, self._scan
+        said = [h for h in closing if not (unexplained.opens_run(h) or unexplained.ends_run(h))]
+        errors = [position for position in unexplained.errors() if position > scan.claimed]
+        return min(
+            [*errors, *(h.position for h in said if h.position > scan.survived)], default=inf
+        )
+
+    def _without_bystanders(self, roots: list[Hit]) -> list[Hit]:
+        """A mere warning is no root when TensorRT's next error is about something else."""
+        warned = [hit for hit in roots if self._messages[hit.position].severity == "warning"]
+        if not warned:
+            return roots
+        errors, bystanders = ErrorsAfterWarnings(self._scan, self._hits), set()
+        for hit in warned:
+            if (error := errors.next_after(hit)) is None:
+                continue
+            if errors.bears_out(error, hit):
+                self._borne_out[hit.position] = error
+            else:
+                bystanders.add(id(hit))
+                self._merge_or_add(self.warnings, hit)
+        return [hit for hit in roots if id(hit) not in bystanders]
+
+    def _quote_error_of_warning(self, finding: Finding) -> None:
+        """The error that makes a warning a root stays in sight."""
+        if (error := self._borne_out.get(finding.position)) is None:
+            return
+        quote = self._scan.quote(range(error, error + 1))
+        others = [other for other in finding.evidence[1:] if other.line != quote.line]
+        finding.evidence = [finding.evidence[0], quote, *others][:MAX_EVIDENCE]
 
     def _was_outlived(self, hit: Hit, rebuilt_at: int) -> bool:
         """A stale engine that was replaced, or what was only a warning in a build that finished."""
@@ -82,7 +132,7 @@ class Ranking:
         if not stale:
             return -1
         attempt = self._scan.last(starts_rebuild)
-        moved_on = max(self._scan.last(reports_success), attempt if attempt < events[-1][0] else -1)
+        moved_on = max(self._scan.claimed, attempt if attempt < events[-1][0] else -1)
         return moved_on if stale[0] < moved_on else -1
 
     def _report_around(self, position: int) -> ParserReport | None:
@@ -168,6 +218,6 @@ class Ranking:
         for finding, end in zip(self.failures, ends, strict=False):
             root, *later = self._messages[finding.position : max(end, finding.position + 1)]
             copies = [message for message in (root, *later) if message.text == root.text]
-            errors = {message.line for message in later if message.severity == "error"}
-            finding.follow_on = len(errors - {copy.line for copy in copies})
+            errors = {message.row for message in later if message.severity == "error"}
+            finding.follow_on = len(errors - {copy.row for copy in copies})
             finding.repeats = max(finding.repeats, sum(copy.repeats for copy in copies))

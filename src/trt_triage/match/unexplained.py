@@ -4,7 +4,7 @@ import re
 from collections.abc import Sequence
 
 from trt_triage.log import Message
-from trt_triage.log.runs import reports_success
+from trt_triage.log.runs import is_opening
 from trt_triage.match.finding import MAX_EVIDENCE, Finding
 from trt_triage.match.hits import Hit, RunScan
 
@@ -39,6 +39,12 @@ class Unexplained:
                 found.append(position)
         return found
 
+    def opens_run(self, hit: Hit) -> bool:
+        return is_opening(self._messages[hit.position].text)
+
+    def ends_run(self, hit: Hit) -> bool:
+        return self._messages[hit.position].ending is not None
+
     def finding(self, position: int) -> Finding:
         """The error at `position`, with the lines that complete it."""
         scan, text = self._scan, self._messages[position].text
@@ -56,8 +62,11 @@ class Unexplained:
     def last_resort(self, closing: Sequence[Hit]) -> Finding | None:
         """With no root error from TensorRT: any other error, or else a line that closes one."""
         scan, verdict = self._scan, self._scan.run.verdict
-        success = -1 if verdict == "failed" else scan.last(reports_success)
-        closing = [hit for hit in closing if hit.position > scan.survived]
+        success = scan.claimed
+        # trtexec's opening banner is all that is left of a run that never gave its verdict.
+        opening = [hit for hit in closing if self.opens_run(hit) and verdict == "unfinished"]
+        closing = [hit for hit in closing if not self.opens_run(hit)]
+        closing = [hit for hit in closing if hit.position > scan.survived or self.ends_run(hit)]
         errors = [position for position in self.errors() if position > success]
         unmatched = [position for position in self._unmatched if position > success]
         if closing:
@@ -66,14 +75,14 @@ class Unexplained:
             errors += [p for p in before if _sounds_like_error(self._messages[p])]
         if errors:
             return self.finding(min(errors))
-        if closing:
-            hit = closing[0]
+        if hit := next(iter(closing or opening), None):
             return Finding(
                 None, hit.pattern, hit.position, [scan.quote(hit.messages)], hit.captures
             )
         last = scan.run.span.stop - 1
         gave_up = verdict is None and last in unmatched and _gives_up(self._messages[last])
-        return self.finding(last) if verdict == "failed" or gave_up else None
+        closed = verdict == "failed" and self._messages[last].text.startswith("&&&& FAILED")
+        return self.finding(last) if closed or gave_up else None
 
 
 def _sounds_like_error(message: Message) -> bool:

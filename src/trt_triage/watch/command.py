@@ -4,15 +4,13 @@ import os
 import signal
 import subprocess
 import sys
-import tempfile
-import time
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from io import BufferedReader
 from pathlib import Path
 from threading import Thread
-from typing import BinaryIO, cast
+from typing import cast
 
 import psutil
 
@@ -20,6 +18,7 @@ from trt_triage.errors import InputError
 from trt_triage.log.mangling import printable
 from trt_triage.processes import adopt_orphans, crashed, describe_exit, end_with_parent
 from trt_triage.report import Evidence
+from trt_triage.watch.logfile import LogFile
 from trt_triage.watch.progress import TICK, progress
 
 _CHUNK = 1 << 16
@@ -27,12 +26,12 @@ _TAIL = 400
 _GRACE = 2.0
 """Seconds for a process to end by itself, or for output to drain."""
 # A shell or a container runtime reports a child's signal as its own status, plus 128.
-_RELAYED_SIGNALS = {132, 134, 135, 136, 137, 139}
+_RELAYED_SIGNALS = {132, 134, 135, 136, 137, 139, 143}
 
 
 @dataclass(frozen=True)
 class Ended:
-    log: Path
+    log: LogFile
     returncode: int
     last_line: list[Evidence]
     """Empty if the command printed nothing."""
@@ -46,11 +45,10 @@ class Ended:
 class _Copier(Thread):
     """Copies the output to the log, and remembers how it ends."""
 
-    def __init__(self, output: BufferedReader, log: BinaryIO) -> None:
+    def __init__(self, output: BufferedReader, log: LogFile) -> None:
         super().__init__(daemon=True)
         self._output, self._log = output, log
         self.tail, self.newlines = b"", 0
-        self.error: OSError | None = None
 
     def run(self) -> None:
         # Unbuffered: if a daemon keeps the pipe open, a buffer's lock would be held at exit.
@@ -60,10 +58,7 @@ class _Copier(Thread):
     def add(self, chunk: bytes) -> None:
         self.tail = (self.tail + chunk)[-_TAIL:]
         self.newlines += chunk.count(b"\n")
-        try:
-            self._log.write(chunk)
-        except OSError as error:  # A full disk must not stall or end an hour's build.
-            self.error = error
+        self._log.write(chunk)
 
     def last_line(self) -> list[Evidence]:
         tail = self.tail.decode(errors="replace")
@@ -75,9 +70,9 @@ class _Copier(Thread):
         return "".join(line.text for line in self.last_line())
 
 
-def run_command(command: Sequence[str], log: Path | None = None) -> Ended:
+def run_command(command: Sequence[str], path: Path | None = None) -> Ended:
     """Show progress on stderr until the command ends. Any exception ends all that it started."""
-    path, file = _create_log(log)
+    log = LogFile(path)
     adopt_orphans()
     try:
         process = subprocess.Popen(
@@ -88,13 +83,13 @@ def run_command(command: Sequence[str], log: Path | None = None) -> Ended:
             preexec_fn=end_with_parent if sys.platform == "linux" else None,
         )
     except OSError as error:
-        file.close()
-        path.unlink()
+        log.discard()
         raise InputError(f"cannot run {command[0]}: {error.strerror}") from error
-    copier = _Copier(cast(BufferedReader, process.stdout), file)
+    copier = _Copier(cast(BufferedReader, process.stdout), log)
     try:
         copier.start()
-        print(f"Keeping the log in {path}", file=sys.stderr)
+        if log.path:
+            print(f"Keeping the log in {log.path}", file=sys.stderr)
         _wait(process, copier)
     except BaseException:
         _end_descendants()
@@ -102,20 +97,10 @@ def run_command(command: Sequence[str], log: Path | None = None) -> Ended:
         raise
     copier.join(_GRACE)
     _note_signal(copier, process.returncode)
-    if copier.error:
-        print(f"The log is incomplete: {copier.error.strerror}", file=sys.stderr)
-    return Ended(path, process.returncode, copier.last_line())
-
-
-def _create_log(path: Path | None) -> tuple[Path, BinaryIO]:
-    if path:
-        try:
-            return path, path.open("xb", buffering=0)
-        except OSError as error:
-            raise InputError(f"cannot create the log {path}: {error.strerror}") from error
-    folder = os.curdir if os.access(os.curdir, os.W_OK) else None
-    descriptor, name = tempfile.mkstemp(".log", time.strftime("trt-triage-%Y%m%d-%H%M%S-"), folder)
-    return Path(name), os.fdopen(descriptor, "wb", buffering=0)
+    if log.problem:
+        state = "is incomplete" if log.path else "could not be kept"
+        print(f"The log {state}: {log.problem}", file=sys.stderr)
+    return Ended(log, process.returncode, copier.last_line())
 
 
 def _wait(process: subprocess.Popen[bytes], copier: _Copier) -> None:
