@@ -1,6 +1,10 @@
+import os
+
 import pytest
 
 from trt_triage.confirm.engines import EngineUnavailable, open_engine
+
+os.environ["ORT_DISABLE_TELEMETRY"] = "1"  # Some tests run ONNX Runtime themselves.
 
 
 @pytest.fixture(scope="session")

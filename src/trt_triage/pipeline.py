@@ -108,6 +108,7 @@ class Triager:
     def add_model(self, case: Case, model: Path, profile: Profile) -> None:
         """Finish the case with the model at hand. An empty `profile` means the log's own."""
         from trt_triage.confirm.engines import EngineUnavailable
+        from trt_triage.model.memory import memory_limit
         from trt_triage.model.session import open_session
 
         environment, checked = case.analysis.environment, None
@@ -118,6 +119,7 @@ class Triager:
             # `finish` says why, if no engine starts.
             with (
                 suppress(EngineUnavailable),
+                memory_limit(model, engine),
                 open_session(model, profile, engine, self.catalog) as session,
             ):
                 from trt_triage.model.checking import check_model

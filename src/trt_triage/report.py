@@ -240,6 +240,7 @@ class Grade(str, Enum):
 
     EXACT = "exact"
     RANGE = "exact-in-range"
+    ASSUMED = "assumed"
     INTERFACE = "interface-changing"
     LOSSY = "lossy"
 
@@ -259,7 +260,9 @@ class Comparison(Record):
     """The rewritten model against the original, on one set of random inputs."""
 
     point: str
-    """`min`, `opt`, `max`, or `odd` for a shape between them."""
+    """`min`, `opt`, `max`, or `odd` or `mixed` for a shape between them."""
+    data: str = "typical"
+    """What the inputs held: `typical`, `sparse`, `zeros`, `negative` or `large`."""
     shapes: dict[str, tuple[int, ...]]
     ran: bool = True
     elements: int = 0
@@ -277,6 +280,8 @@ class Step(Record):
     summary: str
     grade: Grade
     caveat: str = ""
+    assumptions: list[str] = []
+    """What has to be true for the outputs to stay the same, and could not be proved."""
     allowed: bool = True
     nodes: list[str]
     origin: Origin | None = None
@@ -316,6 +321,8 @@ class Repair(Record):
     shape_change: str | None = None
     """Why `trtexec_args` are not the shapes that were given."""
     trtexec_args: list[str] = []
+    size_rules: list[str] = []
+    """What the sizes between min and max must be like, where not all of them run."""
     ran: list[str] = []
     """With new shapes and no rewrite, the points at which ONNX Runtime ran the model."""
     remaining: Report | None = None

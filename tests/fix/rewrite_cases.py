@@ -23,6 +23,8 @@ class Case:
     opset: int = 17
     rtx_refuses: bool = True
     """False when only older releases need the rewrite."""
+    nests: bool = True
+    """False when its proof needs the nodes to run unconditionally."""
     like: str | None = field(default=None, repr=False)
     """For a model that is not valid ONNX, a valid one that it must come to equal."""
 
@@ -64,7 +66,7 @@ def unary(rewrite, call, opset=17, out="float", rtx_refuses=False, constants="")
 
 def on_integers(rewrite, call, opset=18, rtx_refuses=False):
     text = f"""g (float[n, h] x) => (int32[?, ?] y) <float k = {{50}}, int32 c = {{7}},
-    int32 m = {{-7}}, int32 gaps = {{108}}>
+    int32 m = {{-7}}, int32 gaps = {{108}}, int32 two = {{2}}>
     {{ big = Mul (x, k)  i = Cast <to = 6> (big)  y = {call} }}"""
     return Case(rewrite, text, call.split()[0], call.split()[0], opset, rtx_refuses)
 
@@ -134,7 +136,41 @@ NORM = "<float[4] s = {1, 2, 3, 4}, float[4] b = {4, 3, 2, 1}>"
 
 FITS = [
     Case("pin-channels", HIDDEN_CHANNELS),
-    Case("pin-wildcards", HIDDEN_CHANNELS),
+    Case("pin-wildcards", HIDDEN_CHANNELS, nests=False),
+    Case(
+        "pin-wildcards",
+        """g (float[n, 4, h] x) => (float[?, ?, ?] y) <int64[1] free = {-1}, int64[1] one = {1}>
+        { batch = Shape <end = 1> (x)  size = Shape <start = 2> (x)  half = Div (size, size)
+        same = Mul (size, half)  target = Concat <axis = 0> (batch, free, same)
+        y = Reshape (x, target) }""",
+        rtx_refuses=False,
+    ),
+    *(
+        on_integers("integer-arithmetic", call)
+        for call in ("Abs (i)", "Neg (i)", "Relu (i)", "Sign (i)", "Clip (i, m, c)", "Pow (i, two)")
+    ),
+    *(
+        Case(
+            "integer-arithmetic",
+            f"g (int32[n, h] x) => (int64[n] y) {{ y = {op} <axis = 1, keepdims = 0{more}> (x) }}",
+            op,
+            rtx_refuses=False,
+        )
+        for op, more in (("ArgMax", ""), ("ArgMin", ""), ("ArgMax", ", select_last_index = 1"))
+    ),
+    Case(
+        "integer-arithmetic",
+        "g (int32[n, 2] x) => (int32[n, 1] y) <int32[2, 1] w = {50257, 1}> { y = MatMul (x, w) }",
+        "MatMul",
+        "MatMul",
+    ),
+    Case(
+        "dequantize-bias",
+        """g (float[n, 2] x) => (float[n, 2] y) <int32[2] q = {70000, -3}, float s = {0.01}>
+        { b = DequantizeLinear (q, s)  y = Add (x, b) }""",
+        "DequantizeLinear",
+        "DequantizeLinear",
+    ),
     Case("flatten-pads", TORCH_PAD, "Pad", "Transpose", rtx_refuses=False),
     scales_from_sizes("Mul (size, two)", "nearest"),
     scales_from_sizes("Mul (size, two)", "linear"),
@@ -148,6 +184,27 @@ FITS = [
         "TopK",
         "Div",
         rtx_refuses=False,
+    ),
+    Case(
+        "fold-constants",
+        """g (float[n, 1, h] x) => (float[n, 2, h] y) <float[2, 1, 1] v = {3, -4}, float g = {2}>
+        { norm = ReduceL2 (v)  unit = Div (v, norm)  w = Mul (unit, g)  y = Conv (x, w) }""",
+        "Conv",
+        "ReduceL2",
+        rtx_refuses=False,
+    ),
+    *(
+        Case(
+            "sequence-as-slice",
+            f"""g (float[n, h] x) => (float[{dims}] y) <int64 last = {{-1}}>
+            {{ r = Relu (x)  both = SequenceConstruct (x, r)  y = {call} }}""",
+            "SequenceConstruct",
+            "SequenceConstruct",
+        )
+        for call, dims in (
+            ("SequenceAt (both, last)", "n, h"),
+            ("ConcatFromSequence <axis = -1, new_axis = 1> (both)", "n, h, 2"),
+        )
     ),
     Case("freeze-parameters", STEADY_TOP_K, "TopK", "Min", rtx_refuses=False),
     Case(
@@ -207,8 +264,8 @@ FITS = [
     ),
     Case(
         "integers-as-floats",
-        """g (int64[n, h] x) => (int64[n, 3] y, int64[n, 3] at) <int64[1] k = {3}>
-        { y, at = TopK (x, k) }""",
+        """g (bool[n, h] x) => (int64[n, 3] y, int64[n, 3] at) <int64[1] k = {3}, int64 a = {1}>
+        { i = Cast <to = 7> (x)  counts = CumSum (i, a)  y, at = TopK (counts, k) }""",
         "TopK",
         rtx_refuses=False,
     ),
@@ -356,7 +413,7 @@ FITS = [
             "AffineGrid",
             20,
         )
-        for rank, rest, corners in ((2, "1, 5, 4", 0), (3, "1, 2, 5, 4", 1))
+        for rank, rest, corners in ((2, "1, 5, 4", 0), (2, "1, 1, 4", 0), (3, "1, 2, 5, 4", 1))
     ),
     on_integers("expand-elementary", "Mod (i, c)"),
     on_integers("expand-elementary", "Mod (i, m)"),
@@ -399,7 +456,7 @@ FITS = [
         for mode in ("reflect", "edge", "wrap")
     ),
     Case(
-        "col2im-as-deconvolution",
+        "col2im-as-gather",
         """g (float[n, 12, 16] x) => (float[n, 2, 8, 6] y) <int64[2] image = {8, 6},
         int64[2] block = {3, 2}>
         { y = Col2Im <strides = [2, 1], dilations = [1, 2], pads = [1, 0, 1, 0]>

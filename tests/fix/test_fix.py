@@ -10,21 +10,17 @@ import onnx
 import pytest
 from fix import rewrite_cases as cases
 from fix.nesting import NESTINGS
-from fix.rewrite_cases import parse, profile_of
+from fix.rewrite_cases import parse
 from markdown_it import MarkdownIt
 
-from trt_triage.catalog import open_catalog
-from trt_triage.confirm.engines import Job
 from trt_triage.model import loading
 from trt_triage.model.editing.nodes import behind, operand
 from trt_triage.model.editing.rewrite import all_rewrites
 from trt_triage.model.repair import obstacles
-from trt_triage.model.repair.command import repair_model
-from trt_triage.model.session import open_session
 from trt_triage.render.repair import repair_markdown, repair_text
 from trt_triage.render.terminal import Terminal
 from trt_triage.report import Grade
-from trt_triage.shapes import ShapeRange, profile_flags
+from trt_triage.shapes import ShapeRange
 
 TWO_FAILURES = """g (uint8[n, 1, h, w] x) => (float[?, ?, ?, ?] y) <float[4] s = {1, 1, 0.5, 0.5}> {
     t = Transpose <perm = [0, 1, 3, 2]> (x)  f = Cast <to = 1> (t)
@@ -32,29 +28,6 @@ TWO_FAILURES = """g (uint8[n, 1, h, w] x) => (float[?, ?, ?, ?] y) <float[4] s =
 
 CROP = """g (float[n, h] x) => (float[n, ?] y) <int64[4] pads = {0, -6, 0, -6}>
     { y = Pad (x, pads) }"""
-
-
-@pytest.fixture
-def fix(rtx, tmp_path):
-    """Runs `fix`, and holds it to its promises about files, whatever the outcome."""
-
-    def run(model, profile=None, save=onnx.save, **options):
-        path, output = tmp_path / "model.onnx", tmp_path / "fixed.onnx"
-        profile = profile_of(model) if profile is None else profile
-        save(model, path)
-        before = {file: file.read_bytes() for file in tmp_path.iterdir()}
-        with open_session(path, profile, rtx, open_catalog(())) as session:
-            result = repair_model(session, output, **options)
-        assert all(file.read_bytes() == data for file, data in before.items())
-        new = set(tmp_path.iterdir()) - set(before) - {tmp_path / "fixed.onnx.data"}
-        assert new == ({output} if result.outcome == "fixed" else set())
-        assert result.output == (str(output) if new else None)
-        if new and result.trtexec_args == profile_flags(profile):
-            assert rtx.run(Job(output, profile)).status == "ok"
-        assert repair_text(result, Terminal()) and repair_markdown(result)
-        return result
-
-    return run
 
 
 def names(result):
@@ -71,15 +44,24 @@ def names(result):
     ids=lambda case: case.rewrite,
 )
 def test_a_failure_finds_its_rewrite(fix, case):
-    result = fix(case.model(), allow=[Grade.INTERFACE])
+    result = fix(case.model(), allow=[Grade.INTERFACE, Grade.LOSSY])
     assert (result.outcome, names(result)[-1], result.rejected) == ("fixed", case.rewrite, [])
 
 
 def test_it_goes_on_until_the_model_builds(fix):
     result = fix(parse(TWO_FAILURES, 18))
     assert sorted(names(result)) == ["antialias-as-matmul", "widen-integers"]
-    assert [comparison.point for comparison in result.comparisons] == ["min", "opt", "max", "odd"]
-    assert all(size % 2 for size in result.comparisons[-1].shapes["x"])
+    assert [c.point for c in result.comparisons[:4]] == ["min", "opt", "max", "odd"]
+    assert all(size % 2 for size in result.comparisons[3].shapes["x"])
+    assert {c.data for c in result.comparisons} == {
+        "typical",
+        "sparse",
+        "zeros",
+        "negative",
+        "large",
+    }
+    mixed = [c.shapes["x"] for c in result.comparisons if c.point == "mixed"]
+    assert {(1, 1, 33, 8), (1, 1, 8, 20), (4, 1, 8, 8)} <= set(mixed)
 
 
 def test_a_wrong_rewrite_is_caught(fix):
@@ -137,7 +119,7 @@ def test_the_profile_of_a_shape_input_gives_its_values(fix):
         { t = Transpose (x)  f = Cast <to = 1> (t)  y = Expand (f, size) }"""
     )
     result = fix(model, {"size": ShapeRange((1, 2), (4, 2), (8, 2))})
-    assert [comparison.elements for comparison in result.comparisons] == [2, 8, 16, 6]
+    assert [comparison.elements for comparison in result.comparisons[:4]] == [2, 8, 16, 6]
 
 
 def test_an_input_that_is_no_tensor_is_reported(fix):
@@ -237,7 +219,12 @@ LAYER_NORM = f"""g (float[n, h, 4] x) => (float[n, h, 4] y) {cases.NORM}
     [
         (parse(cases.TORCH_PAD), "8.4", ["flatten-pads", "shape-as-slice"]),
         (parse(cases.TORCH_PAD), "10.0", []),
-        (cases.scales_from_sizes("Mul (size, two)", "linear").model(), "8.2", ["resize-by-size"]),
+        (
+            cases.scales_from_sizes("Mul (size, two)", "linear").model(),
+            "8.2",
+            ["freeze-parameters"],
+        ),
+        (cases.scales_from_sizes("Mul (size, size)", "linear").model(), "8.2", ["resize-by-size"]),
         (parse(cases.STEADY_TOP_K), "8.5", ["freeze-parameters", "shape-as-slice"]),
         (parse(LAYER_NORM, 20), "9.1", ["expand-function"]),
         (

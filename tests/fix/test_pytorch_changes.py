@@ -19,11 +19,12 @@ CASES = {
     "antialias-as-matmul": ("", "y"),
     "bool-as-integer": ("mask = torch.randn(1, 5) > 0", "mask"),
     "clip-as-min-max": ("low, high = torch.tensor(-0.5), torch.tensor(0.3)", "x"),
-    "col2im-as-deconvolution": ("k = s = 2; patches = F.unfold(x, k, stride=s)", "y"),
+    "col2im-as-gather": ("k = s = 2; patches = F.unfold(x, k, stride=s)", "y"),
     "expand-elementary": ("size, window = torch.tensor(-17), 7", "rest"),
     "expand-function": ("", "y"),
     "expand-normalization": ("weight, bias = torch.randn(2, w); eps = 1e-5", "y"),
     "flatten-pads": ("pad_w, pad_h = 1, 2", "x"),
+    "integer-arithmetic": ("ids = torch.randint(-(2**30), 2**30, (3, 9))", "last"),
     "integer-range": ("", "steps"),
     "integers-as-floats": ("labels, k = torch.randperm(9), 3", "indices"),
     "masked-indexing": ("", "(x, total)"),
@@ -58,3 +59,14 @@ def test_before_equals_after(name):
 
     rewrite = all_rewrites()[name]
     torch.testing.assert_close(run(rewrite.after), run(rewrite.before))
+
+
+@pytest.mark.parametrize("op", all_rewrites()["integer-arithmetic"].examples)
+def test_the_example_for_each_integer_operator(op):
+    ids, table = torch.randint(-(2**20), 2**20, (2, 4, 4))
+    given = {"torch": torch, "ids": ids, "table": table, "low": ids[0, 0], "high": ids.max()}
+    results = []
+    for code in all_rewrites()["integer-arithmetic"].examples[op]:
+        exec(code, scope := dict(given))
+        results.append(scope["y"])
+    assert torch.equal(*results)

@@ -14,7 +14,6 @@ from trt_triage.model.editing.rewrite import Grade, Target, all_rewrites, apply
 from trt_triage.model.editing.snapshots import normalized
 from trt_triage.model.graphs import walk
 from trt_triage.model.repair.compare import Baseline
-from trt_triage.model.repair.points import spread
 from trt_triage.model.source import Source
 
 
@@ -22,11 +21,16 @@ def each(cases):
     return pytest.mark.parametrize("case", cases, ids=lambda case: case.rewrite)
 
 
+def changes_interface(case):
+    grade = all_rewrites()[case.rewrite].grade
+    return grade is Grade.INTERFACE or case.rewrite == "keep-dimension"
+
+
 def rewritten(case, folder, nest=lambda model: model):
     source = normalized(Source(folder / "model.onnx", nest(case.model()), folder))
     node = next((n.name for n in source.proto.graph.node if n.op_type == case.op), None)
-    facts = Facts(source, spread(profile_of(source.proto)))
-    edited = apply(all_rewrites()[case.rewrite], source, facts, Target(case.op, node))
+    facts = Facts(source, profile_of(source.proto))
+    edited = apply(all_rewrites()[case.rewrite], facts, Target(case.op, node))
     return edited and edited.source
 
 
@@ -38,7 +42,7 @@ def comparisons(case, folder, nest=lambda model: model):
     inside = list(walk(nodes))[len(nodes) :] if nest is in_branches else walk(nodes)
     assert case.gone not in {node.op_type for node in inside}
     onnx.checker.check_model(result.proto, full_check=True)
-    new_interface = all_rewrites()[case.rewrite].grade is Grade.INTERFACE
+    new_interface = changes_interface(case)
     return Baseline(original, profile_of(original.proto)).compare(result, new_interface)
 
 
@@ -46,11 +50,11 @@ def comparisons(case, folder, nest=lambda model: model):
 def test_outputs_are_the_same(case, tmp_path):
     results = comparisons(case, tmp_path)
     assert [result.problem for result in results] == [None] * len(results)
-    assert all(result.elements for result in results)
+    assert all(result.elements for result in results if result.data == "typical")
 
 
 @pytest.mark.parametrize("nest", NESTINGS)
-@each([case for case in FITS if all_rewrites()[case.rewrite].grade is not Grade.INTERFACE])
+@each([case for case in FITS if case.nests and not changes_interface(case)])
 def test_it_works_inside_functions_and_subgraphs(case, nest, tmp_path):
     if nest is in_loop and case.opset < 11:
         pytest.skip("before opset 11, a Loop must carry a value")
@@ -60,7 +64,9 @@ def test_it_works_inside_functions_and_subgraphs(case, nest, tmp_path):
 @each(LOSSY)
 def test_a_lossy_rewrite_runs_and_is_seen_to_differ(case, tmp_path):
     results = comparisons(case, tmp_path)
-    assert all(result.ran and result.problem for result in results)
+    assert all(result.ran for result in results)
+    results = [result for result in results if result.data == "typical"]
+    assert all(result.problem for result in results)
     assert max(result.difference for result in results) <= 1
 
 
@@ -85,7 +91,7 @@ def test_every_rewrite_has_a_case():
 @pytest.mark.parametrize("name", all_rewrites())
 def test_a_rewrite_declares_its_limits_and_its_pytorch(name):
     rewrite = all_rewrites()[name]
-    assert rewrite.caveat or rewrite.grade is Grade.EXACT
+    assert rewrite.caveat or rewrite.grade in (Grade.EXACT, Grade.ASSUMED)
     assert ast.dump(ast.parse(rewrite.before)) != ast.dump(ast.parse(rewrite.after))
 
 

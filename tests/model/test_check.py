@@ -169,7 +169,7 @@ def test_a_function_that_calls_itself(check):
         (
             cases.skip_connection,
             "1x3x30x30 1x3x49x49 2x3x99x99",
-            "1x3x32x32 1x3x52x52 2x3x96x96",
+            "1x3x32x32 1x3x48x48 2x3x96x96",
             "multiple of 4",
         ),
     ],

@@ -9,7 +9,7 @@ from onnx import numpy_helper
 
 from trt_triage.errors import InputError
 from trt_triage.model import loading
-from trt_triage.model.reference import Reference, ReferenceFailure
+from trt_triage.model.runtime.reference import Reference, ReferenceFailure
 from trt_triage.model.source import inline, read_source
 
 SHAPES = {"x": (1, 3, 8, 8)}

@@ -8,7 +8,7 @@ from trt_triage.confirm.engines import Run
 from trt_triage.model.attempts import Attempt, OutOfTime
 from trt_triage.model.checking import check_model
 from trt_triage.model.net import Net
-from trt_triage.model.profiles import Axes
+from trt_triage.model.profiles.axes import Axes
 from trt_triage.model.profiles.judges import Judges
 from trt_triage.model.reduction import reduce_model
 from trt_triage.model.repair.command import repair_model

@@ -6,7 +6,7 @@ from model import cases
 
 from trt_triage.model.context import origin_of
 from trt_triage.model.net import Net
-from trt_triage.model.reference import Reference, ReferenceFailure
+from trt_triage.model.runtime.reference import Reference, ReferenceFailure
 from trt_triage.model.source import read_source
 from trt_triage.model.tracing import Tracer
 

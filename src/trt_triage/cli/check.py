@@ -27,12 +27,15 @@ def check(
     template: options.TemplateOption = None,
     no_redact: options.NoRedactOption = False,
     time_limit: model_options.TimeLimitOption = TIME_LIMIT,
+    memory_limit: model_options.MemoryLimitOption = None,
 ) -> None:
     """Build a model, and list every blocker in it with its culprit, or the shapes that work."""
     profile = options.profile(shapes, min_shapes, opt_shapes, max_shapes)
     version = trt_version and checked_version(trt_version)
     choice = EngineChoice(python, trtexec)
-    with model_options.started(model, profile, choice, version, patterns, time_limit) as session:
+    with model_options.started(
+        model, profile, choice, version, patterns, time_limit, memory_limit
+    ) as session:
         from trt_triage.model.checking import check_model
 
         report = check_model(session, version)

@@ -18,6 +18,7 @@ app = options.new_app()
 
 
 class Risk(str, Enum):
+    ASSUMED = Grade.ASSUMED.value
     INTERFACE = Grade.INTERFACE.value
     LOSSY = Grade.LOSSY.value
 
@@ -40,13 +41,16 @@ def fix(
     trtexec: options.TrtexecOption = None,
     patterns: options.PatternsOption = None,
     time_limit: model_options.TimeLimitOption = TIME_LIMIT,
+    memory_limit: model_options.MemoryLimitOption = None,
 ) -> None:
     """Rewrite a model until it builds, and write it if its outputs are still the same."""
     profile = options.profile(shapes, min_shapes, opt_shapes, max_shapes)
     version = trt_version and checked_version(trt_version)
     require_new(output)
     choice = EngineChoice(python, trtexec)
-    with model_options.started(model, profile, choice, version, patterns, time_limit) as session:
+    with model_options.started(
+        model, profile, choice, version, patterns, time_limit, memory_limit
+    ) as session:
         from trt_triage.model.repair.command import repair_model
 
         result = repair_model(session, output, version, [Grade(risk.value) for risk in allow or ()])

@@ -9,6 +9,7 @@ import typer
 
 from trt_triage.confirm.engines import EngineChoice, EngineUnavailable, open_engine
 from trt_triage.errors import InputError
+from trt_triage.model.memory import memory_limit
 from trt_triage.model.session import Session, open_session, start_build
 from trt_triage.shapes import Profile
 from trt_triage.versions import is_rtx
@@ -23,6 +24,12 @@ TimeLimitOption = Annotated[
         "--time-limit", metavar="SECONDS", min=1, help="For the first build, and for the search."
     ),
 ]
+MemoryLimitOption = Annotated[
+    float | None,
+    typer.Option(
+        "--memory-limit", metavar="GB", min=0.1, help="By default, twice the model plus 2 GB."
+    ),
+]
 
 
 @contextmanager
@@ -33,10 +40,14 @@ def started(
     near: str | None,
     patterns: Sequence[Path] | None,
     time_limit: float,
+    gigabytes: float | None,
 ) -> Iterator[Session]:
     """A session whose engine is at work on the model already. Import the heavy modules inside."""
     try:
-        with open_engine(choice, near, rtx=is_rtx(near)) as engine:
+        with (
+            open_engine(choice, near, rtx=is_rtx(near)) as engine,
+            memory_limit(model, engine, gigabytes),
+        ):
             first_run = start_build(model, profile, engine, time_limit)
             from trt_triage.catalog import open_catalog
 

@@ -29,13 +29,16 @@ def reduce(
     trtexec: options.TrtexecOption = None,
     patterns: options.PatternsOption = None,
     time_limit: model_options.TimeLimitOption = TIME_LIMIT,
+    memory_limit: model_options.MemoryLimitOption = None,
 ) -> None:
     """Cut the smallest model that fails the same way, with none of your weights in it."""
     profile = options.profile(shapes, min_shapes, opt_shapes, max_shapes)
     require_new(output)
     choice = EngineChoice(python, trtexec)
     with (
-        model_options.started(model, profile, choice, None, patterns, time_limit) as session,
+        model_options.started(
+            model, profile, choice, None, patterns, time_limit, memory_limit
+        ) as session,
         open_engine(choice) as fresh,
     ):
         from trt_triage.model.reduction import reduce_model

@@ -1,5 +1,6 @@
 """Models as onnx-ir objects, for editing. Large weights stay on disk until they are used."""
 
+from itertools import islice
 from pathlib import Path
 
 import onnx_ir as ir
@@ -9,10 +10,11 @@ from onnx.external_data_helper import uses_external_data
 from trt_triage.errors import InputError
 from trt_triage.model.graphs import tensors
 from trt_triage.model.output import new_files
-from trt_triage.model.source import Source
+from trt_triage.model.source import Source, inline
+from trt_triage.model.wire import write_whole
 
 SINGLE_FILE_BYTES = 1 << 30
-"""Protobuf's limit is 2 GB, but writing one file holds the weights in memory more than once."""
+"""Protobuf's limit is 2 GB, but a parser holds the weights of one file in memory more than once."""
 
 
 def load_model(source: Source) -> ir.Model:
@@ -36,8 +38,11 @@ def save_model(model: ir.Model, path: Path) -> None:
         for tensor in filter(uses_external_data, tensors(proto))
     )
     if size <= SINGLE_FILE_BYTES:
-        with new_files(path):
-            ir.save(ir.external_data.load_to_model(model.clone()), path, format="protobuf")
+        for tensor in islice(tensors(proto), len(proto.graph.initializer), None):
+            if uses_external_data(tensor):
+                inline(tensor, Path())
+        with new_files(path), path.open("wb") as file:
+            write_whole(proto, file)
         return
     data = path.with_name(f"{path.name}.data")
     with new_files(path, data):

@@ -1,4 +1,4 @@
-"""Read an ONNX file's structure while leaving its weights on disk.
+"""Read and write ONNX files while leaving their weights on disk.
 
 protobuf can only parse a whole message, which copies every weight. This walks the wire format
 instead, and turns each large `raw_data` into an external-data reference to the file itself.
@@ -6,15 +6,18 @@ instead, and turns each large `raw_data` into an external-data reference to the 
 
 import mmap
 from pathlib import Path
+from typing import BinaryIO
 
 from google.protobuf.descriptor import Descriptor
 from google.protobuf.message import DecodeError
 from onnx import ModelProto, TensorProto, load_model_from_string
+from onnx.external_data_helper import uses_external_data
 
 INLINE_BYTES = 4096
 """Tensors up to this size stay in the model: shapes, indices and scales are among them."""
 
 _VARINT, _DELIMITED = 0, 2
+_CHUNK = 1 << 24
 _FIXED_WIDTH = {1: 8, 5: 4}
 
 
@@ -26,6 +29,36 @@ def read_structure(path: Path) -> ModelProto:
         except (IndexError, KeyError, RecursionError) as error:
             raise DecodeError("malformed field") from error
     return load_model_from_string(light)
+
+
+def write_whole(model: ModelProto, file: BinaryIO) -> None:
+    """The reverse, which uses `model` up. Its initializers are copied from file to file."""
+    graph = model.graph
+    stored = [tensor for tensor in graph.initializer if uses_external_data(tensor)]
+    heads, extents = [], []
+    for tensor in stored:
+        location, offset, length = (entry.value for entry in tensor.external_data)
+        extents.append((Path(location), int(offset), int(length)))
+        head = TensorProto(name=tensor.name, data_type=tensor.data_type, dims=tensor.dims)
+        body = head.SerializeToString() + _header(TensorProto.RAW_DATA_FIELD_NUMBER, int(length))
+        heads.append(_header(graph.INITIALIZER_FIELD_NUMBER, len(body) + int(length)) + body)
+    held = [tensor for tensor in graph.initializer if not uses_external_data(tensor)]
+    graph.ClearField("initializer")
+    graph.initializer.extend(held)
+    light = graph.SerializeToString()
+    size = len(light) + sum(map(len, heads)) + sum(length for _, _, length in extents)
+    model.ClearField("graph")
+    file.write(model.SerializeToString() + _header(model.GRAPH_FIELD_NUMBER, size) + light)
+    for head_bytes, (path, start, count) in zip(heads, extents, strict=True):
+        file.write(head_bytes)
+        with path.open("rb") as weights:
+            weights.seek(start)
+            for done in range(0, count, _CHUNK):
+                file.write(weights.read(min(_CHUNK, count - done)))
+
+
+def _header(field: int, length: int) -> bytes:
+    return _varint(field << 3 | _DELIMITED) + _varint(length)
 
 
 def point_at(tensor: TensorProto, location: str, offset: int, length: int) -> TensorProto:

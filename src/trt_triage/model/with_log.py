@@ -9,7 +9,7 @@ from trt_triage.model.cutting import Cutter
 from trt_triage.model.flatten import without_functions
 from trt_triage.model.locate import locate
 from trt_triage.model.net import Net
-from trt_triage.model.profiles import likely_profile
+from trt_triage.model.profiles.correction import likely_profile
 from trt_triage.model.source import read_source
 from trt_triage.report import Diagnosis, Fix, Note, Report
 from trt_triage.shapes import Profile

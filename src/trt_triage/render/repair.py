@@ -61,7 +61,7 @@ def headline(result: Repair) -> str:
     return {
         "shapes": "The model builds with other shapes than you gave. No file was written.",
         "unneeded": "The model builds as it is. No new file is needed.",
-        "needs-consent": "Not fixed: no rewrite that keeps the model's meaning makes it build.",
+        "needs-consent": "Not fixed: the rewrites that make it build need your consent.",
         "unchecked": "Not fixed: a rewritten model builds, but could not be shown to be the same.",
         "not-fixed": "Not fixed: no rewrite makes the model build.",
     }[result.outcome] + " Nothing was written." * (not result.done)
@@ -94,21 +94,31 @@ def step_lines(step: Step) -> Iterator[str]:
     yield f"At {', '.join(step.nodes[:NODES_SHOWN])}" + f" and {more} more" * (more > 0) + "."
     if step.caveat:
         yield step.caveat
+    yield from (f"Assumed, not proved: {text}" for text in step.assumptions[:NODES_SHOWN])
+    if (more := len(step.assumptions) - NODES_SHOWN) > 0:
+        yield f"{phrases.plural(more, 'more assumption')} of this kind: --format json lists them."
     place = f" ({origin_line(step.origin)})" if step.origin else ""
     yield f"The same change in PyTorch{place}, by example:"
 
 
 def _compared(result: Repair) -> Part:
+    """A row for each of the main points, and for any further run that differs."""
     same = not any(comparison.problem for comparison in result.comparisons)
     verdict = "equal the original's" if same else "differ from the original's"
-    text = f"On {result.compared_on}, with random inputs, the outputs {verdict}:"
-    shapes = [_shapes(comparison) for comparison in result.comparisons]
-    width = max(map(len, shapes))
-    rows = (
-        f"{c.point}  {shape:<{width}}  {c.problem or _difference(c)}"
-        for c, shape in zip(result.comparisons, shapes, strict=True)
-    )
-    return Part("Compared", text, "\n".join(rows))
+    text = f"On {result.compared_on}, with generated inputs, the outputs {verdict}:"
+    main = [c for c in result.comparisons if c.data == "typical" and c.point != "mixed"]
+    further = [c for c in result.comparisons if not any(c is row for row in main)]
+    differing = [] if any(c.problem for c in main) else [c for c in further if c.problem]
+    rows = [(c.point, _shapes(c), c.problem or _difference(c)) for c in main]
+    rows += [(c.point, f"{_shapes(c)}, {c.data} values", c.problem or "") for c in differing]
+    if agreeing := [c for c in further if not c.problem and not any(c.problem for c in main)]:
+        shapes = sum(c.point == "mixed" for c in agreeing)
+        kinds = [phrases.plural(shapes, "more shape")] * bool(shapes)
+        kinds += [c.data for c in agreeing if c.data != "typical"]
+        worst = max(agreeing, key=lambda c: (c.difference, c.elements))
+        rows.append(("also", ", ".join(kinds), _difference(worst)))
+    width = max(len(row[1]) for row in rows)
+    return Part("Compared", text, "\n".join(f"{a:<5}  {b:<{width}}  {c}" for a, b, c in rows))
 
 
 def _shapes(comparison: Comparison) -> str:

@@ -3,6 +3,7 @@
 from collections.abc import Iterable
 from contextlib import suppress
 from pathlib import Path
+from threading import Lock
 
 from trt_triage import versions
 from trt_triage.confirm.engines.base import (
@@ -89,8 +90,13 @@ class FirstThatStarts(Engine):
         self._untried = installations
         self._skipped: list[str] = []
         self._current = installations[0].open()
+        self._settling = Lock()
 
     def _engine(self) -> Engine:
+        with self._settling:
+            return self._settle()
+
+    def _settle(self) -> Engine:
         while self._untried:
             try:
                 _ = self._current.info

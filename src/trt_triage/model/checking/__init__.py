@@ -25,8 +25,12 @@ from trt_triage.model.flatten import without_functions
 from trt_triage.model.graphs import walk
 from trt_triage.model.locate import locate
 from trt_triage.model.net import Net
-from trt_triage.model.profiles import Axes, Correction, blames_shapes, correct_profile
+from trt_triage.model.profiles.axes import Axes
+from trt_triage.model.profiles.correction import Correction, correct_profile
+from trt_triage.model.profiles.gaps import find_gaps
+from trt_triage.model.profiles.judges import blames_shapes
 from trt_triage.model.rig import Rig
+from trt_triage.model.runtime.reference import runtime_problem
 from trt_triage.model.session import Session
 from trt_triage.model.source import read_source
 from trt_triage.report import Diagnosis, Environment, Note, Report
@@ -110,6 +114,8 @@ class _Check:
         session.progress("searching for shapes that work")
         correction = correct_profile(session, self._source, given.profile)
         self._corrected = correction is not None
+        if problem := runtime_problem():
+            self._note("The shapes were not run on ONNX Runtime", f"{problem}.")
         return correction
 
     def _explain_failure(self) -> None:
@@ -141,6 +147,8 @@ class _Check:
             note = as_note(describe_bad_shapes(self._given, correction, self._engine, None))
             note.detail += " TensorRT builds it all the same."
             self._report.notes.append(note)
+        elif (gaps := find_gaps(self._given.net, self._given.profile)) and gaps.rules:
+            self._note("The engine will accept sizes that the model cannot take", str(gaps))
 
     def _survey(self, cutter: Cutter, attempt: Attempt) -> None:
         survey = Survey(Rig(self._session, self._source), cutter)

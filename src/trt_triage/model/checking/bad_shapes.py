@@ -11,7 +11,9 @@ from trt_triage.model.cutting import Cutter
 from trt_triage.model.graphs import label
 from trt_triage.model.locate import Site, site_at
 from trt_triage.model.net import reach
-from trt_triage.model.profiles import Axes, Correction, Limit
+from trt_triage.model.profiles.axes import Axes
+from trt_triage.model.profiles.correction import Correction
+from trt_triage.model.profiles.limits import Limit
 from trt_triage.model.tracing import Conflict, Fact
 from trt_triage.report import Diagnosis, Fix, InModel
 from trt_triage.shapes import ShapeRange, format_shape, profile_flags, shapes_at
@@ -122,6 +124,7 @@ def corrected_flags(correction: Correction, engine: EngineInfo, guessed: bool) -
         f"ONNX Runtime runs it at {', '.join(correction.ran)}."
         if correction.ran
         else "ONNX Runtime could not check them.",
+        str(correction.gaps or ""),
         "Sizes that you did not give are typical ones that work: put in your own." * guessed,
     ]
     flags = profile_flags(correction.profile)
@@ -130,7 +133,7 @@ def corrected_flags(correction: Correction, engine: EngineInfo, guessed: bool) -
         flags=shlex.join(flags),
         applies=True,
         verified=builds,
-        detail=" ".join(checks).strip(),
+        detail=" ".join(filter(None, checks)),
     )
 
 

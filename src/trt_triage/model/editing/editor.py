@@ -8,8 +8,16 @@ import numpy as np
 import onnx_ir as ir
 from numpy.typing import ArrayLike
 
-from trt_triage.model.editing.facts import Facts
-from trt_triage.model.editing.nodes import DoesNotFit, Names, defined_values, known, subgraphs
+from trt_triage.model.editing.facts import Facts, only
+from trt_triage.model.editing.nodes import (
+    Array,
+    DoesNotFit,
+    Names,
+    defined_values,
+    known,
+    require,
+    subgraphs,
+)
 
 Operand = ir.Value | int | Sequence[int] | None
 """Plain integers become int64 constants."""
@@ -30,19 +38,59 @@ class Editor:
         self.fresh_name = Names(taken + [node.name for node in model.graph.all_nodes()]).fresh
         self._added: set[ir.Node] = set()
         self._unclaimed: set[ir.Value] = set()
+        self.assumptions: list[str] = []
+        self.changes_interface = False
+        self.alike: set[str | None] = set()
+        """Nodes of an idiom that releases refuse as such. One is edited only with the others."""
 
     @property
     def opset(self) -> int:
         return self.model.opset_imports.get("", 0)
 
+    def assume(self, assumption: str, unless: bool = False) -> None:
+        """The edit is right only if this is true. It then takes the user's consent."""
+        if not unless:
+            self.assumptions.append(assumption)
+
+    def steady_values(self, value: ir.Value) -> list[Array | None]:
+        """The elements of a small tensor, with None for each that changes within the profile."""
+        with suppress(DoesNotFit):
+            possible = self.facts.possible_values(value)
+            if all(values is not None for values in possible):
+                return [only(values) for values in possible]
+        samples = self.facts.sampled(value)
+        require(all(fact.data is not None for fact in samples))
+        return self._by_samples(f"{value.name}", [fact.values for fact in samples])
+
+    def steady_dims(self, value: ir.Value) -> list[Array | None]:
+        """The same for a tensor's dimensions."""
+        with suppress(DoesNotFit):
+            possible = self.facts.possible_dims(value)
+            if all(sizes is not None for sizes in possible):
+                return [only(sizes) for sizes in possible]
+        shapes = [known(fact.dims) for fact in self.facts.sampled(value)]
+        return self._by_samples(f"The shape of {value.name}", shapes)
+
+    def _by_samples(self, what: str, samples: Sequence[Sequence[Any]]) -> list[Array | None]:
+        require(len(set(map(len, samples))) == 1)
+        self.assume(f"{what} is at every size as it was at the {len(samples)} that were tried.")
+        return [only(np.unique(column)) for column in zip(*samples, strict=True)]
+
     def sweep(self, *edits: Callable[[ir.Node, "Editor"], None]) -> None:
         """At each of the model's own nodes, make the first of these edits that fits."""
         for node in [node for node in self.model.graph.all_nodes() if node not in self._added]:
             self.node = node
-            for edit in edits:
-                with suppress(DoesNotFit):
-                    edit(node, self)
-                    break
+            any(self.attempt(edit) for edit in edits)
+
+    def attempt(self, edit: Callable[[ir.Node, "Editor"], None]) -> bool:
+        """Make the edit at `self.node`, if it fits."""
+        assumed = len(self.assumptions)
+        try:
+            edit(self.node, self)
+        except DoesNotFit:
+            del self.assumptions[assumed:]
+            return False
+        return True
 
     def add(self, node: ir.Node) -> None:
         node.name = self.fresh_name(f"{self.node.name}/{node.op_type}")
@@ -114,9 +162,11 @@ class Editor:
             if subgraphs(node) or changed.intersection(node.inputs):
                 changed.update(node.outputs)
         for value in changed:
-            value.shape = None
-        for value in changed.intersection(self.model.graph.outputs):  # These must have a rank.
-            value.shape = ir.Shape([None] * max(map(len, self.facts.seen_shapes(value))))
+            rank = None
+            if value in self.model.graph.outputs:  # These must have one.
+                shapes = [fact.shape for fact in self.facts.sampled(value)] + [value.shape]
+                rank = max((len(shape) for shape in shapes if shape is not None), default=None)
+            value.shape = None if rank is None else ir.Shape([None] * rank)
 
     def constant(self, data: ArrayLike, dtype: ir.DataType = ir.DataType.INT64) -> ir.Value:
         array = np.asarray(data).astype(dtype.numpy())
@@ -159,5 +209,5 @@ class Editor:
         return self.op("Sub", dividend, self.op("Mul", self.op("Div", dividend, divisor), divisor))
 
     def modulo(self, dividend: ir.Value, divisor: ir.Value) -> ir.Value:
-        """Of integers, with the sign of the divisor."""
+        """Of integers, by a positive divisor of at most half the type's largest number."""
         return self.remainder(self.op("Add", self.remainder(dividend, divisor), divisor), divisor)

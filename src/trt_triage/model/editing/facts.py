@@ -1,38 +1,54 @@
-"""What is known about a model's values: by inference, and by watching it run."""
+"""What is known about a model's values: proved for the whole profile, or else sampled."""
 
-from collections import defaultdict
-from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from dataclasses import replace
-from functools import cached_property
+from functools import cached_property, reduce
 
 import numpy as np
 import onnx
 import onnx_ir as ir
 
 from trt_triage.model.editing.dependence import Dependence
-from trt_triage.model.editing.nodes import Array, constant, defined_values, known, require
-from trt_triage.model.editing.snapshots import remove_unused, snapshot
+from trt_triage.model.editing.nodes import Array, DoesNotFit, constant, defined_values, known
+from trt_triage.model.editing.ranges import Range, Ranges, exact_integers
+from trt_triage.model.editing.snapshots import normalized
+from trt_triage.model.graphs import copy_of, subgraphs, walk
 from trt_triage.model.loading import load_model
-from trt_triage.model.reference import Reference, ReferenceFailure
+from trt_triage.model.net import Net
+from trt_triage.model.profiles.points import spread
 from trt_triage.model.source import Source
-from trt_triage.shapes import Shape
-
-_SHAPE_OF = "shape of "
+from trt_triage.model.symbolic.call import Tensor
+from trt_triage.model.symbolic.inference import SymbolicShapes
+from trt_triage.model.tracing import Fact, Trace, Tracer
+from trt_triage.shapes import Profile
 
 
 class Facts:
     """Answers by a value's name, so they hold for any edited copy of `source`, a normalized model.
 
-    A question with no answer raises DoesNotFit. The model runs only if a rewrite asks for
-    something seen, and then once at each of `points`, the input shapes to watch it at.
+    A question with no answer raises DoesNotFit. `dtype`, `dims` and `rank` hold at any shape,
+    and the rest within `profile`.
     """
 
-    def __init__(self, source: Source, points: Sequence[Mapping[str, Shape]]) -> None:
-        self.source = source
-        self._points = points
+    def __init__(self, source: Source, profile: Profile, exported_opset: int | None = None) -> None:
+        self.source, self.profile = source, profile
         self.opset = next((o.version for o in source.proto.opset_import if not o.domain), 0)
-        self._watched: dict[ir.Graph, dict[str, list[Array]]] = {}
+        self.exported_opset = exported_opset or self.opset
+        self._converted: dict[int, Facts | None] = {}
+
+    def at_opset(self, opset: int) -> "Facts | None":
+        """Those of the model at this opset or a later one. None if it cannot be converted."""
+        if self.opset >= opset:
+            return self
+        if opset not in self._converted:
+            self._converted[opset] = None
+            with suppress(RuntimeError, onnx.version_converter.ConvertError):
+                proto = onnx.version_converter.convert_version(self.source.proto, opset)
+                if self.opset < 11 <= opset:
+                    _keep_resizing(proto)
+                source = normalized(replace(self.source, proto=proto))
+                self._converted[opset] = Facts(source, self.profile, self.opset)
+        return self._converted[opset]
 
     def dtype(self, value: ir.Value) -> ir.DataType | None:
         return value.dtype or self._values.get(value.name, value).dtype
@@ -41,7 +57,7 @@ class Facts:
         """The shape, with None for each dimension that is not provably fixed."""
         shape = self._values.get(value.name, value).shape
         if shape is None:
-            return [None] * len(self.seen_shapes(value)[0])
+            return [None] * len(known(self.tensor(value).shape))
         return [dim if isinstance(dim, int) and dim >= 0 else None for dim in shape]
 
     def rank(self, value: ir.Value) -> int:
@@ -51,34 +67,74 @@ class Facts:
         """Whether the value is settled once the shapes of the inputs are."""
         return value.name in self._values and value.name not in self._dependence.contents
 
-    def seen_shapes(self, value: ir.Value) -> list[Shape]:
-        return [tuple(map(int, shape)) for shape in self._seen(value, _SHAPE_OF)]
+    def fixed_value(self, value: ir.Value) -> Array | None:
+        """The contents of a constant, or of a small tensor that is the same at any shape."""
+        if (stored := constant(value)) is not None:
+            return stored
+        fact = self._at_any_shape[value.name].fact()
+        return None if fact.data is None else fact.array()
 
-    def seen_values(self, value: ir.Value) -> list[Array]:
-        """The contents of a scalar or vector that follows the shapes of the inputs."""
+    @cached_property
+    def _at_any_shape(self) -> SymbolicShapes:
+        return SymbolicShapes(Net(self.source.proto), {})
+
+    @cached_property
+    def symbolic(self) -> SymbolicShapes:
+        return SymbolicShapes(Net(self.source.proto), self.profile)
+
+    def tensor(self, value: ir.Value) -> Tensor:
+        return self.symbolic[value.name]
+
+    def possible_dims(self, value: ir.Value) -> list[Array | None]:
+        """For each axis, all the sizes that it has somewhere in the profile, if that is known."""
+        return [self.symbolic.seen(size) for size in known(self.tensor(value).shape)]
+
+    def possible_values(self, value: ir.Value) -> list[Array | None]:
+        """The same for each element of a small tensor."""
         if (fixed := constant(value)) is not None:
-            return [fixed]
-        require(self.follows_shapes(value))
-        return self._seen(value, "")
+            return list(fixed.reshape(-1, 1))
+        return [self.symbolic.seen(element) for element in known(self.tensor(value).values)]
 
-    def steady_value(self, value: ir.Value) -> Array:
-        """The contents, provided that they were the same in every run."""
-        first, *others = self.seen_values(value)
-        require(all(np.array_equal(first, other) for other in others))
-        return first
+    def same_sizes(self, first: ir.Value, second: ir.Value, axes: slice) -> bool:
+        """Whether these axes of the two are proved equal."""
+        a, b = self.tensor(first).shape, self.tensor(second).shape
+        if a is None or b is None or len(a[axes]) != len(b[axes]):
+            return False
+        pairs = zip(a[axes], b[axes], strict=True)
+        return all(self.symbolic.always(self.symbolic.grid.equal(*pair)) for pair in pairs)
 
-    def steady_dims(self, value: ir.Value) -> list[int | None]:
-        """The shape, with None for each dimension that changed between runs."""
-        require(value.name not in self._dependence.shapes)
-        shapes = self.seen_shapes(value)
-        require(len(set(map(len, shapes))) == 1)
-        return [dims[0] if len(set(dims)) == 1 else None for dims in zip(*shapes, strict=True)]
+    def range(self, value: ir.Value) -> Range:
+        """No element of an integer tensor is outside it, whatever the inputs hold."""
+        return self._ranges[known(self._values.get(value.name))]
+
+    def sum_fits(self, *factors: ir.Value) -> bool:
+        """Whether no sum of these integers, or of their products, can overflow.
+
+        Runtimes differ there: an Add wraps around, and a ReduceSum may saturate.
+        """
+        count = self._ranges.count(known(self._values.get(factors[0].name)))
+        total = reduce(Range.times, map(self.range, factors), count)
+        return total.within(
+            min(int(known(self.dtype(factors[0])).max), exact_integers(ir.DataType.DOUBLE))
+        )
+
+    def sampled(self, value: ir.Value) -> list[Fact]:
+        """What the value is at some shapes of the profile. This can refute, and never prove."""
+        if not self._traces:
+            raise DoesNotFit
+        return [trace[str(value.name)] for trace in self._traces]
+
+    @cached_property
+    def _traces(self) -> list[Trace]:
+        tracer = Tracer(self.symbolic.net)
+        traces = map(tracer.at, spread(self.symbolic))
+        return [trace for trace in traces if not trace.first_conflict()]
 
     @cached_property
     def _model(self) -> ir.Model:
         proto = self.source.proto
         with suppress(onnx.shape_inference.InferenceError, onnx.checker.ValidationError):
-            proto = onnx.shape_inference.infer_shapes(proto, data_prop=True)
+            proto = onnx.shape_inference.infer_shapes(_without_output_sizes(proto), data_prop=True)
         return load_model(replace(self.source, proto=proto))
 
     @cached_property
@@ -89,67 +145,32 @@ class Facts:
     def _dependence(self) -> Dependence:
         return Dependence(self._model.graph)
 
-    def _seen(self, value: ir.Value, prefix: str) -> list[Array]:
-        graph = known(known(self._values.get(value.name)).graph)
-        assert isinstance(graph, ir.Graph)
-        if graph not in self._watched:
-            self._watched[graph] = self._watch(graph)
-        return known(self._watched[graph].get(f"{prefix}{value.name}"))
-
-    def _watch(self, graph: ir.Graph) -> dict[str, list[Array]]:
-        seen = defaultdict(list)
-        with suppress(ReferenceFailure):
-            reference = Reference(snapshot(self._probe(graph), self.source))
-            for point in self._points:
-                with suppress(ReferenceFailure):  # A branch may not be meant for these shapes.
-                    for name, array in reference.run_at(point).items():
-                        seen[name].append(array)
-        return dict(seen)
-
-    def _probe(self, graph: ir.Graph) -> ir.Model:
-        """A model whose outputs are the shapes and the small settled values of one graph."""
-        model = self._model.clone()
-        copies = {value.name: value for value in defined_values(model)}
-        watched = [*graph.inputs, *(value for node in graph for value in node.outputs)]
-        watched = [copies[v.name] for v in watched if isinstance(v.type, ir.TensorType)]
-        model.graph.outputs.clear()
-        if graph is not self._model.graph:
-            _hoist(model, watched[0].graph)
-        for value in watched:
-            shape = ir.node("Shape", [value], outputs=[ir.val(f"{_SHAPE_OF}{value.name}")])
-            model.graph.append(shape)
-            model.graph.outputs.extend(shape.outputs)
-            if self.follows_shapes(value) and (value.shape is None or len(value.shape) < 2):
-                model.graph.outputs.append(value)
-        remove_unused(model)
-        return model
+    @cached_property
+    def _ranges(self) -> Ranges:
+        return Ranges(self._model.graph, self.symbolic)
 
 
-def _hoist(model: ir.Model, graph: object) -> None:
-    """Move a subgraph's nodes to the top, as for a loop's first iteration, so they can be seen."""
-    owners: dict[object, ir.Node] = {
-        attribute.value: node
-        for node in model.graph.all_nodes()
-        for attribute in node.attributes.values()
-        if attribute.type == ir.AttributeType.GRAPH
-    }
-    chain = []
-    while isinstance(graph, ir.Graph) and graph in owners:
-        chain.append(graph)
-        graph = owners[graph].graph
-    for inner in reversed(chain):
-        owner, inputs, nodes = owners[inner], list(inner.inputs), list(inner)
-        require(owner.op_type in ("If", "Loop"))
-        inner.inputs.clear()
-        inner.outputs.clear()
-        inner.remove(nodes)
-        for name in list(inner.initializers):
-            model.graph.register_initializer(inner.initializers.pop(name))
-        starts = [
-            ir.node("Constant", [], {"value": ir.tensor(np.array(first))}).outputs[0]
-            for first in (np.int64(0), True)
-        ]
-        model.graph.extend(known(start.producer()) for start in starts)
-        for value, start in zip(inputs, [*starts, *owner.inputs[2:]], strict=False):
-            model.graph.append(ir.node("Identity", [start], outputs=[value]))
-        model.graph.extend(nodes)
+def only(possible: Array | None) -> Array | None:
+    """The one number, if there is just one."""
+    return np.asarray(possible[0]) if possible is not None and len(possible) == 1 else None
+
+
+def _keep_resizing(model: onnx.ModelProto) -> None:
+    """Opset 11 changed Resize's defaults, and older converters do not write out the old ones."""
+    old = {"coordinate_transformation_mode": "asymmetric", "nearest_mode": "floor"}
+    for node in (node for node in walk(model.graph.node) if node.op_type == "Resize"):
+        missing = old.keys() - {field.name for field in node.attribute}
+        node.attribute.extend(
+            onnx.helper.make_attribute(name, old[name]) for name in sorted(missing)
+        )
+
+
+def _without_output_sizes(original: onnx.ModelProto) -> onnx.ModelProto:
+    """Inference believes the sizes that outputs declare, which may be the export's example's."""
+    model = copy_of(original)
+    inner = (graph for node in walk(model.graph.node) for graph in subgraphs(node))
+    for graph in (model.graph, *inner):
+        for value in (*graph.output, *(() if graph is model.graph else graph.input)):
+            for dim in value.type.tensor_type.shape.dim:
+                dim.Clear()
+    return model

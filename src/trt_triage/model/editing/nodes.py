@@ -1,6 +1,7 @@
 """Reading onnx-ir graphs. A helper that does not find what it is asked for raises DoesNotFit."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
+from graphlib import TopologicalSorter
 from typing import Any, TypeVar
 
 import onnx_ir as ir
@@ -91,6 +92,26 @@ def behind(value: ir.Value, *ops: str) -> ir.Value:
     return value
 
 
+def uncast(value: ir.Value, dtype_of: Callable[[ir.Value], ir.DataType | None]) -> ir.Value:
+    """Follow a value upstream through the casts that change no number."""
+    while (cast := made_by(value, "Cast")) is not None:
+        source, target = dtype_of(operand(cast)), ir.DataType(known(cast.attributes.get_int("to")))
+        if source is None or not _holds(target, source):
+            break
+        value = operand(cast)
+    return value
+
+
+def _holds(wide: ir.DataType, narrow: ir.DataType) -> bool:
+    if narrow in (wide, ir.DataType.BOOL):
+        return True
+    return bool(
+        wide.is_integer()
+        and narrow.is_integer()
+        and wide.min <= narrow.min < narrow.max <= wide.max
+    )
+
+
 def constant(value: ir.Value | None) -> Array | None:
     if value is None:
         return None
@@ -125,6 +146,19 @@ def upstream(values: Iterable[ir.Value]) -> set[ir.Node]:
             pending += operands(node)
             pending += [value for graph in subgraphs(node) for value in graph.outputs]
     return found
+
+
+def in_order_of_use(
+    values: list[ir.Value], needs: Callable[[ir.Node], list[ir.Value]]
+) -> Iterable[ir.Node]:
+    """The nodes that compute these values, each after those that it needs."""
+    parents: dict[ir.Node, list[ir.Node]] = {}
+    pending = [node for value in values if (node := value.producer()) is not None]
+    while pending:
+        if (node := pending.pop()) not in parents:
+            parents[node] = [p for v in needs(node) if (p := v.producer()) is not None]
+            pending += parents[node]
+    return TopologicalSorter(parents).static_order()
 
 
 def defined_values(model: ir.Model) -> Iterator[ir.Value]:

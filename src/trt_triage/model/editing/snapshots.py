@@ -3,6 +3,7 @@
 from dataclasses import replace
 from pathlib import Path
 
+import onnx
 import onnx_ir as ir
 from onnx.external_data_helper import uses_external_data
 from onnx_ir.passes.common import (
@@ -45,7 +46,11 @@ def remove_unused(model: ir.Model) -> None:
 
 
 def normalized(source: Source) -> Source:
-    """The same model with its functions inlined, and a name of its own for each node and value."""
+    """The same model with its functions inlined, and a name of its own for each node and value.
+
+    The types and shapes recorded for inner values go, where they can be inferred. Tools that edit
+    a model leave stale ones behind.
+    """
     model = load_model(source)
     try:
         ir.passes.Sequential(InlinePass(), RemoveUnusedOpsetsPass(), TopologicalSortPass())(model)
@@ -57,4 +62,7 @@ def normalized(source: Source) -> Source:
         value.name = value_names.fresh(str(value.name))
     for node in model.graph.all_nodes():
         node.name = node_names.fresh(node.name or f"node_of_{node.outputs[0].name}")
+        for value in node.outputs if onnx.defs.has(node.op_type, node.domain) else ():
+            if not value.is_graph_output():
+                value.type = value.shape = None
     return snapshot(model, source)

@@ -12,6 +12,8 @@ Point = tuple[int, ...]
 """A size for each axis."""
 
 IMAGE_SIDE, SEQUENCE_LENGTH = 224, 128
+_WIDEST = {True: 64, False: 2048}
+"""By whether the axis is a batch."""
 
 
 @dataclass
@@ -33,11 +35,13 @@ class Axes:
         self._profile = profile
         self._inputs = net.inputs
         self._dims = {name: declared_dims(value) for name, value in net.inputs.items()}
-        self._shape_inputs = {
+        self.shape_inputs = {
             name: shapes
             for name, shapes in profile.items()
             if name in net.inputs and holds_shape(net.inputs[name], shapes.opt)
+            if set(shapes) != {(1,)}  # That is more likely its shape.
         }
+        """The inputs whose values the profile gives, since they are shape tensors."""
         found: dict[object, Axis] = {}
         for source, dims in self._dims.items():
             given = self._given(source)
@@ -73,11 +77,20 @@ class Axes:
             for source, dims in self._dims.items()
             if any(isinstance(dim, str) for dim in dims)
         }
-        return dynamic | {name: shapes.opt for name, shapes in self._shape_inputs.items()}
+        return dynamic | {name: shapes.opt for name, shapes in self.shape_inputs.items()}
 
     def profile(self, points: list[Point]) -> Profile:
         low, opt, high = map(self.shapes, points)
-        return {n: ShapeRange(low[n], opt[n], high[n]) for n in opt} | self._shape_inputs
+        return {n: ShapeRange(low[n], opt[n], high[n]) for n in opt} | self.shape_inputs
+
+    def widened(self, points: list[Point]) -> Profile:
+        """The profile of these points, with every usual size for the axes that were given none."""
+        columns = zip(self.axes, *points, strict=True)
+        ranges = [
+            (low, opt, high) if axis.given else (1, opt, max(high, _WIDEST[axis.typical == 1]))
+            for axis, low, opt, high in columns
+        ]
+        return self.profile([tuple(sizes[point] for sizes in ranges) for point in range(3)])
 
     @property
     def missing(self) -> list[str]:
@@ -91,12 +104,12 @@ class Axes:
         for name, shapes in self._profile.items():
             if name not in self._dims:
                 yield f"The model has no input {name}; it has {', '.join(self._dims)}."
-            elif name not in self._shape_inputs and self._inputs[name].type.tensor_type.HasField(
+            elif name not in self.shape_inputs and self._inputs[name].type.tensor_type.HasField(
                 "shape"
             ):
                 yield from _misfits(name, self._dims[name], shapes)
         ranked = all(value.type.tensor_type.HasField("shape") for value in self._inputs.values())
-        if self._profile and ranked and not self.axes and not self._shape_inputs:
+        if self._profile and ranked and not self.axes and not self.shape_inputs:
             yield "Every input has a fixed shape, so the model takes no shape flags."
         for axis in self.axes:
             sizes = {

@@ -7,13 +7,13 @@ from functools import cached_property
 from trt_triage.model.attempts import Attempt, OutOfTime
 from trt_triage.model.profiles.axes import Axes, Point
 from trt_triage.model.profiles.search import Refusal
-from trt_triage.model.reference import Reference, ReferenceFailure
+from trt_triage.model.runtime.reference import Reference, ReferenceFailure
 from trt_triage.model.source import Source
 from trt_triage.model.tracing import Tracer
 from trt_triage.shapes import Profile
 
-LARGEST_RUN = 1 << 27
-"""ONNX Runtime is not run where one tensor has more elements than this."""
+LARGEST_RUN = 1 << 29
+"""ONNX Runtime is not run where the tensors that are alive at once take more bytes than this."""
 
 _ABOUT_SHAPES = re.compile(r"violate shape constraints|not self-consistent|volume exceeds")
 
@@ -42,7 +42,7 @@ class Judges:
         shapes = self._axes.shapes(point)
         if point in self.ran or not self._reference:
             return None
-        if self._tracer.at(shapes).largest_tensor() > LARGEST_RUN:
+        if self._tracer.at(shapes).peak_bytes() > LARGEST_RUN:
             pairs = zip(self._axes.axes, point, strict=True)
             single = tuple(1 if axis.typical == 1 else size for axis, size in pairs)
             usable = single != point and not by_inference(self._tracer, self._axes, single)

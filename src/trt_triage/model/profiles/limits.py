@@ -1,6 +1,6 @@
 """What kind of limit a corrected size ran into."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from typing import NamedTuple
 
 from trt_triage.model.profiles.axes import Axes, Axis, Point
@@ -30,14 +30,19 @@ class Limit(NamedTuple):
         return self.is_fixed or self.rule.startswith("must be from ")
 
 
-def limits(axes: Axes, points: list[Point], judge: Judge | None) -> Iterator[Limit]:
-    """One for each size that changed. Without a judge, no more is claimed than that it did."""
+def limits(
+    axes: Axes, points: list[Point], judge: Judge | None, rules: Mapping[int, str]
+) -> Iterator[Limit]:
+    """One for each size that changed. Without a judge, no more is claimed than that it did.
+
+    `rules` has those that are known already, by axis.
+    """
     seen = set()
     for wanted, point in zip(axes.wanted, points, strict=True):
         for index, (axis, asked, size) in enumerate(zip(axes.axes, wanted, point, strict=True)):
             if axis.given and asked != size and (index, size) not in seen:
                 seen.add((index, size))
-                rule = judge and _rule(point, index, asked, judge)
+                rule = rules.get(index) or (judge and _rule(point, index, asked, judge))
                 yield Limit(axis, asked, size, rule or f"can be {size}, but not {asked}")
 
 

@@ -8,6 +8,7 @@ from tempfile import TemporaryDirectory
 
 from onnx import GraphProto, ValueInfoProto
 
+from trt_triage.errors import InputError
 from trt_triage.model.attempts import Attempt, build
 from trt_triage.model.checking.bad_shapes import describe_bad_shapes, first_conflict, short_table
 from trt_triage.model.checking.describing import is_release
@@ -18,11 +19,12 @@ from trt_triage.model.editing.snapshots import Malformed, normalized
 from trt_triage.model.flatten import without_functions
 from trt_triage.model.graphs import runtime_inputs, walk
 from trt_triage.model.net import Net
-from trt_triage.model.profiles import Axes
-from trt_triage.model.reference import ReferenceFailure
-from trt_triage.model.repair.points import affordable, describe_profile
-from trt_triage.model.repair.search import Search
+from trt_triage.model.profiles.axes import Axes
+from trt_triage.model.profiles.gaps import find_gaps
+from trt_triage.model.profiles.points import describe_profile
+from trt_triage.model.repair.search import Search, refutes
 from trt_triage.model.repair.workbench import Draft, Workbench
+from trt_triage.model.runtime.reference import ReferenceFailure, runtime_problem
 from trt_triage.model.session import Session
 from trt_triage.model.source import Source, read_source
 from trt_triage.model.tracing import Fact
@@ -42,6 +44,9 @@ def repair_model(
 ) -> Repair:
     """`version` is a release to rewrite for as well. `allow` adds to the grades that are safe."""
     source = read_source(session.path)
+    if problem := runtime_problem():
+        raise InputError(f"fix compares outputs, and {problem}")
+    allowed = {*SAFE, *allow, *[Grade.ASSUMED] * (Grade.LOSSY in allow)}
     first = Attempt(session.first_run.result(), session.catalog)
     engine = session.engine.info
     is_other = version and not is_rtx(version) and not is_release(engine, version)
@@ -54,7 +59,7 @@ def repair_model(
         draft = _first_draft(source, first, bench)
         # Inlining is checked like any rewrite. Renaming cannot be: repeated names do not load.
         original = source if source.proto.functions else draft.source
-        search = Search(original, draft, bench, {*SAFE, *allow}, deadline)
+        search = Search(original, draft, bench, allowed, deadline)
         given = Cutter(Net(without_functions(source.proto)), session.profile)
         axes = Axes(given.net, session.profile)
         if axes.missing or any(axes.mistakes()):
@@ -112,6 +117,10 @@ def _conclude(search: Search, source: Source, given: Cutter, first: Attempt) -> 
     else:
         result.outcome = "shapes" if result.shape_change else "unneeded"
         result.ran = search.corrections[-1].ran if search.corrections else []
+    gaps = result.done and find_gaps(Net(without_functions(draft.source.proto)), draft.profile)
+    if gaps and (gaps.rules or (search.corrections and not gaps.complete)):
+        result.size_rules = gaps.rules
+        result.notes.insert(0, str(gaps))
     return result
 
 
@@ -125,8 +134,7 @@ def _needs_normalizing(search: Search, source: Source) -> bool:
 
 def _compare(search: Search, source: Source, result: Repair) -> RepairOutcome:
     """The last word is with the file that would be written, read back from the disk."""
-    written = read_source(search.draft.source.path)
-    grades = {step.grade for step in search.steps}
+    written = search.draft.source
     result.interface = list(_interface_changes(source.proto.graph, written.proto.graph))
     if source.proto.functions:
         result.notes.append("The model's functions were inlined.")
@@ -141,9 +149,9 @@ def _compare(search: Search, source: Source, result: Repair) -> RepairOutcome:
         return "unchecked"
     search.bench.session.progress("comparing the result with the original")
     result.compared_on = baseline.runtime
-    result.comparisons = baseline.compare(written, Grade.INTERFACE in grades)
-    lossy = Grade.LOSSY in grades
-    if any(c.problem and not (lossy and c.ran) for c in result.comparisons):
+    result.comparisons = search.compare(baseline, search.draft)
+    lossy, assumed = search.numbers_changed, any(step.assumptions for step in search.steps)
+    if any(refutes(comparison, assumed, lossy) for comparison in result.comparisons):
         return "unchecked"
     if not lossy and not any(comparison.elements for comparison in result.comparisons):
         result.notes.append("On random inputs the outputs are empty or NaN, so they show nothing.")
@@ -161,7 +169,7 @@ def _notes(search: Search) -> Iterator[str]:
             "The original breaks ONNX's type rules, so no runtime loads it. Outputs are compared"
             f" with the model after {search.steps[0].rewrite}, which only adds widening casts."
         )
-    if search.steps and (checked := affordable(draft.source, draft.profile)) != draft.profile:
+    if search.steps and (checked := search.compared_at()) != draft.profile:
         yield f"To stay within memory, outputs were compared only for {describe_profile(checked)}."
     if Axes(Net(draft.source.proto), bench.session.profile).missing:
         yield "Sizes that you did not give are typical ones that work: run again with your own."

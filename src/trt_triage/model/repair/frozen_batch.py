@@ -15,13 +15,16 @@ import onnx_ir as ir
 from trt_triage.model.checking.bad_shapes import frozen_in
 from trt_triage.model.cutting import Cutter
 from trt_triage.model.editing.editor import Editor
+from trt_triage.model.editing.facts import Facts
 from trt_triage.model.editing.nodes import behind, constant, known, made_by, operand, require
-from trt_triage.model.editing.rewrite import Grade, Rewrite
+from trt_triage.model.editing.rewrite import Edited, Grade, Rewrite, Target, apply
 from trt_triage.model.net import Net
-from trt_triage.model.profiles import Correction
-from trt_triage.model.reference import Arrays, ReferenceFailure
+from trt_triage.model.profiles.correction import Correction
+from trt_triage.model.runtime.reference import ReferenceFailure
+from trt_triage.model.runtime.samples import Arrays
 from trt_triage.model.source import Source
-from trt_triage.shapes import Profile
+from trt_triage.model.symbolic.batching import Doubt, first_doubt
+from trt_triage.shapes import Profile, ShapeRange
 
 NAME = "free-batch"
 
@@ -61,6 +64,31 @@ def in_own_numbers(source: Source, profile: Profile, correction: Correction) -> 
     return replace(REWRITE, before=fix.before, after=fix.after) if fix else REWRITE
 
 
+def freed(facts: Facts, batch: Batch, profile: Profile) -> tuple[Edited, Doubt | None] | None:
+    """The model with its views freed, and the node past which its samples may mix.
+
+    `facts` are at the export's batch, and `profile` has the batches that are wanted.
+    """
+    if (everywhere := apply(REWRITE, facts, Target())) is None:
+        return None
+    profile = profile | {
+        name: ShapeRange((1, *low[1:]), opt, (max(high[0], batch.size, 2), *high[1:]))
+        for name in batch.inputs
+        for low, opt, high in [profile[name]]
+    }
+    # Only the views whose first size turns out to follow the batch have to change.
+    symbolic = Facts(everywhere.source, profile).symbolic
+    fixed = {
+        n.name
+        for n in symbolic.net.nodes
+        if isinstance((symbolic[n.output[0]].shape or (None,))[0], int)
+    }
+    edited = apply(REWRITE, facts, Target(), everywhere.grades.keys() - fixed)
+    if edited is None:
+        return None
+    return edited, first_doubt(Facts(edited.source, profile).symbolic, batch.inputs)
+
+
 def edit(node: ir.Node, editor: Editor) -> None:
     """Keep the ratio of the target's first size to the input's, whatever the latter becomes."""
     data, target = operand(node), operand(node, 1)
@@ -68,7 +96,7 @@ def edit(node: ir.Node, editor: Editor) -> None:
     joined = made_by(target, "Concat")
     head = known(constant(behind(operand(joined), "Unsqueeze") if joined else target))
     require(head.size and head.flat[0] > 0)
-    size, had = int(head.flat[0]), known(editor.facts.steady_dims(data)[0])
+    size, had = int(head.flat[0]), known(editor.steady_dims(data)[0]).item()
     common = math.gcd(size, had)
     first = editor.slice(editor.op("Shape", data), 0, 1)
     if size != had:
@@ -87,6 +115,7 @@ REWRITE = Rewrite(
     edit=edit,
     ops=("Reshape",),
     opset=10,
+    scope="model",
     before="x = x.view(1, -1)",
     after="x = x.view(x.shape[0], -1)",
 )

@@ -71,11 +71,10 @@ def predicted(
 ) -> Iterator[Obstacle]:
     """What kb/ says that a release refuses, and the idioms that rewrites know it to."""
     ops = {node.name: node.op_type for node in walk(source.proto.graph.node)}
+    facts = Facts(source, profile)
     for rewrite in rewrites.values():
         for releases, problem in rewrite.needed_by.items():
-            edited = in_range(release, releases) and apply(
-                rewrite, source, Facts(source, []), Target()
-            )
+            edited = in_range(release, releases) and apply(rewrite, facts, Target())
             for node in edited.nodes if edited else ():
                 yield Obstacle(
                     f"TensorRT {release} {problem}", Target(ops[node], node), predicted=True
@@ -93,6 +92,8 @@ class Idea:
     name: str
     rewrite: Rewrite
     obstacle: Obstacle
+    grade: Grade
+    """It is applied at the nodes where it is at least as safe as this."""
 
     @property
     def guess(self) -> bool:
@@ -107,17 +108,19 @@ def ideas(
 ) -> Iterator[list[Idea]]:
     """Groups of equally good ideas, best first. Those that are not allowed come last."""
 
-    def rank(idea: Idea) -> tuple[bool, int, bool, bool]:
-        grade = idea.rewrite.grade
+    def rank(idea: Idea) -> tuple[object, ...]:
+        grade = idea.grade
         answers = idea.obstacle.pattern in idea.rewrite.patterns
-        return (grade not in allowed, list(Grade).index(grade), idea.guess, not answers)
+        safety = [list(Grade).index(g) for g in (grade, idea.rewrite.grade)]
+        return (grade not in allowed, safety[0], idea.guess, safety[1], not answers)
 
     # A thousand nodes that fail alike need one try, not a thousand.
     kinds = {(o.pattern or o.message, o.target.op): o for o in reversed(list(obstacles))}
     every = [
-        Idea(name, rewrite, obstacle)
+        Idea(name, rewrite, obstacle, grade)
         for obstacle in reversed(kinds.values())
         for name, rewrite in rewrites.items()
+        for grade in list(Grade)[list(Grade).index(rewrite.grade) :]
     ]
     for _, group in groupby(sorted(every, key=rank), rank):
         yield list(group)

@@ -15,8 +15,9 @@ from trt_triage.model.editing.rewrite import Rewrite
 from trt_triage.model.loading import load_model, save_model
 from trt_triage.model.output import new_files
 from trt_triage.model.repair.obstacles import Obstacle, observed, predicted
+from trt_triage.model.runtime.reference import unload
 from trt_triage.model.session import Session
-from trt_triage.model.source import Source
+from trt_triage.model.source import Source, read_source
 from trt_triage.report import Report
 from trt_triage.shapes import Profile
 
@@ -24,7 +25,7 @@ from trt_triage.shapes import Profile
 @dataclass(frozen=True)
 class Draft:
     source: Source
-    """Its `path` is the file that was built. Its weights are still read from the user's."""
+    """Its `path` is the file that was built, which its weights are read from."""
     profile: Profile
     attempt: Attempt
     obstacles: list[Obstacle]
@@ -33,6 +34,11 @@ class Draft:
     def reach(self) -> int:
         """How far TensorRT got: into the parser, into the builder, or through."""
         return 2 if self.attempt.builds else int(not self.attempt.in_parser)
+
+    def is_no_better_than(self, other: "Draft") -> bool:
+        """The other gets as far, and meets nothing that this one does not."""
+        known = (any(mine.lives_on_in(o) for mine in self.obstacles) for o in other.obstacles)
+        return other.attempt.conclusive and other.reach >= self.reach and all(known)
 
 
 @dataclass(frozen=True)
@@ -52,11 +58,12 @@ class Workbench:
         return Draft(source, profile, attempt, obstacles)
 
     def build(self, source: Source, profile: Profile) -> Draft:
+        unload()
         # Under its final name, since a large model refers to its data file by name.
         path = Path(mkdtemp(dir=self.folder), self.output.name)
         save_model(load_model(source), path)
         attempt = attempts.build(self.session, path, profile)
-        return self.judge(replace(source, path=path), profile, attempt)
+        return self.judge(read_source(path), profile, attempt)
 
     def check(self, draft: Draft) -> Report:
         built = Future[Run]()

@@ -3,7 +3,7 @@
 import onnx_ir as ir
 
 from trt_triage.model.editing.editor import Editor
-from trt_triage.model.editing.nodes import known, operands
+from trt_triage.model.editing.nodes import known, operands, require
 from trt_triage.model.editing.rewrite import Grade, Rewrite
 
 T = ir.DataType
@@ -11,6 +11,7 @@ T = ir.DataType
 
 def edit(node: ir.Node, editor: Editor) -> None:
     theta, size = operands(node)
+    require(editor.facts.dtype(theta) != T.DOUBLE)
     count = known(editor.facts.dims(size)[0]) - 2
     extent = editor.slice(size, 2)
     shape = editor.concat(extent, [1])
@@ -42,6 +43,7 @@ REWRITE = Rewrite(
     patterns=("unsupported-operator",),
     edit=edit,
     ops=("AffineGrid",),
+    scope="model",
     before="grid = F.affine_grid(theta, (n, c, h, w))",
     after=(
         "base = F.pad(F.affine_grid(torch.eye(2, 3)[None], (1, c, h, w)), (0, 1), value=1)\n"

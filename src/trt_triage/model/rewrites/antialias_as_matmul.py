@@ -1,4 +1,7 @@
-"""An antialiased Resize is one matrix product per axis, with weights that follow from the sizes."""
+"""An antialiased Resize is a product with a banded matrix along each axis.
+
+Only the band is computed. The zeros around it would spread one NaN or infinity over the image.
+"""
 
 import onnx_ir as ir
 
@@ -16,18 +19,19 @@ def edit(node: ir.Node, editor: Editor) -> None:
     require(get.get_string("keep_aspect_ratio_policy", "stretch") == "stretch")
     data = operand(node)
     dtype = known(editor.facts.dtype(data))
-    require(dtype.is_floating_point())
+    require(dtype.is_floating_point() and dtype != T.DOUBLE)
     rank = editor.facts.rank(data)
     axes = [axis % rank for axis in get.get_ints("axes", range(rank))]
 
     result = data
     for position, axis in enumerate(axes):
         if not _unchanged(node, position, axis, editor):
-            weights = editor.cast(_weights(node, position, axis, editor), dtype)
-            order = [*range(rank)]
-            order[axis], order[-1] = order[-1], order[axis]
-            product = editor.op("MatMul", editor.op("Transpose", result, perm=order), weights)
-            result = editor.op("Transpose", product, perm=order)
+            pixels, weights = _band(node, position, axis, editor)
+            zero_at_end = [int(place == rank + axis) for place in range(2 * rank)]
+            taps = editor.op("Gather", editor.op("Pad", result, zero_at_end), pixels, axis=axis)
+            weights = editor.op("Reshape", weights, [0, 0] + [1] * (rank - 1 - axis))
+            weighted = editor.op("Mul", taps, editor.cast(weights, dtype))
+            result = editor.along("ReduceSum", weighted, [axis], keepdims=0)
     editor.replace(result)
 
 
@@ -49,8 +53,8 @@ def _unchanged(node: ir.Node, position: int, axis: int, editor: Editor) -> bool:
     )
 
 
-def _weights(node: ir.Node, position: int, axis: int, editor: Editor) -> ir.Value:
-    """The [input size, output size] matrix."""
+def _band(node: ir.Node, position: int, axis: int, editor: Editor) -> tuple[ir.Value, ir.Value]:
+    """The pixel and the weight of each [tap, output pixel]. One past the end stands for none."""
     op = editor.op
 
     def number(value: float) -> ir.Value:
@@ -64,19 +68,23 @@ def _weights(node: ir.Node, position: int, axis: int, editor: Editor) -> ir.Valu
         scale = op("Gather", operand(node, 2), position)
         new = editor.cast(op("Floor", op("Mul", editor.cast(old, T.FLOAT), scale)), T.INT64)
 
+    support = 1 if node.attributes.get_string("mode") == "linear" else 2
+    reach = op("Mul", op("Add", op("Div", old, new), 1), support)
+    offsets = op("Range", op("Sub", 0, reach), op("Add", reach, 2), 1)
+    centres = _centres(node, old, new, scale, editor)
+    taps = op("Add", editor.along("Unsqueeze", offsets, [1]), editor.cast(centres, T.INT64))
+    distance = op("Abs", op("Sub", editor.cast(taps, T.FLOAT), centres))
+    distance = op("Mul", distance, op("Min", scale, number(1)))
     # Without `exclude_outside`, the filter's reach beyond an edge counts towards the edge pixel.
-    clamped = not node.attributes.get_int("exclude_outside", 0)
-    reach = op("Mul", op("Add", op("Div", old, new), 2), 2) if clamped else editor.constant(0)
-    taps = op("Range", op("Sub", 0, reach), op("Add", old, reach), 1)
-    column = editor.along("Unsqueeze", editor.cast(taps, T.FLOAT), [1])
-    distance = op("Abs", op("Sub", column, _centres(node, old, new, scale, editor)))
-    weights = _filter(node, op("Mul", distance, op("Min", scale, number(1))), editor)
-    weights = op("Div", weights, editor.along("ReduceSum", weights, [0]))
-    if clamped:
-        pixels = editor.along("Unsqueeze", op("Range", 0, old, 1), [1])
-        lands = op("Equal", pixels, op("Min", op("Max", taps, 0), op("Sub", old, 1)))
-        weights = op("MatMul", editor.cast(lands, T.FLOAT), weights)
-    return weights
+    pixels = op("Min", op("Max", taps, 0), op("Sub", old, 1))
+    used = op("Less", distance, number(support))
+    if node.attributes.get_int("exclude_outside", 0):
+        used = op("And", used, op("Equal", pixels, taps))
+    weights = op("Where", used, _filter(node, distance, editor), number(0))
+    used = op("Greater", op("Abs", weights), number(0))
+    return op("Where", used, pixels, old), op(
+        "Div", weights, editor.along("ReduceSum", weights, [0])
+    )
 
 
 def _centres(
@@ -119,11 +127,12 @@ def _filter(node: ir.Node, distance: ir.Value, editor: Editor) -> ir.Value:
 
 
 REWRITE = Rewrite(
-    summary="Compute an antialiased Resize as a matrix product along each axis",
+    summary="Compute an antialiased Resize as a banded matrix product along each axis",
     grade=Grade.EXACT,
     patterns=("resize-antialias",),
     edit=edit,
     ops=("Resize",),
+    scope="model",
     before='y = F.interpolate(x, (H, W), mode="bilinear", antialias=True)',
     after=(
         "# Once, for inputs of h by w:\n"

@@ -1,5 +1,7 @@
 """Operators that TensorRT, or an older release of it, does not run on booleans."""
 
+from functools import partial
+
 import onnx_ir as ir
 
 from trt_triage.model.editing.editor import Editor
@@ -21,7 +23,16 @@ def edit(node: ir.Node, editor: Editor) -> None:
         editor.replace(editor.op("Or", *either))
         return
     require(editor.facts.dtype(operand(node)) == T.BOOL)
-    run_as(node, T.BOOL, T.INT32, editor)
+    require(node.attributes.get_string("reduction", "none") == "none")
+    if node.op_type in ("ReduceMax", "ReduceMin"):  # Of no elements, they are the type's ends.
+        limit = ("Max", 0) if node.op_type == "ReduceMax" else ("Min", 1)
+        run_as(node, T.BOOL, T.INT32, editor, partial(_limited, editor, *limit))
+    else:
+        run_as(node, T.BOOL, T.INT32, editor)
+
+
+def _limited(editor: Editor, op_type: str, limit: int, value: ir.Value) -> ir.Value:
+    return editor.op(op_type, value, editor.constant(limit, T.INT32))
 
 
 REWRITE = Rewrite(
@@ -31,6 +42,7 @@ REWRITE = Rewrite(
     edit=edit,
     ops=MOVEMENT | {"Equal", "ReduceMax", "ReduceMin", "ScatterND", "Trilu", "Where"},
     scope="operator",
+    contiguous=True,
     before="mask = mask.expand(n, -1)",
     after="mask = mask.int().expand(n, -1).bool()",
 )

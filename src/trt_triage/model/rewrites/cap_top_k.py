@@ -6,27 +6,27 @@ from trt_triage.model.editing.editor import Editor
 from trt_triage.model.editing.nodes import constant, operand, require
 from trt_triage.model.editing.rewrite import Grade, Rewrite
 
-_LIMIT = 3840
+LARGEST_K = 3840
 
 
 def edit(node: ir.Node, editor: Editor) -> None:
     k = operand(node, 1)
-    if editor.facts.follows_shapes(k):
-        require(max(seen.item() for seen in editor.facts.seen_values(k)) > _LIMIT)
+    require(editor.facts.range(k).high > LARGEST_K)
     fixed = constant(k)
-    capped = editor.op("Min", k, [_LIMIT]) if fixed is None else editor.constant([_LIMIT])
+    capped = editor.op("Min", k, [LARGEST_K]) if fixed is None else editor.constant([LARGEST_K])
     node.replace_input_with(1, capped)
     editor.forget_shapes(*node.outputs)
 
 
 REWRITE = Rewrite(
-    summary=f"Keep only the first {_LIMIT} elements of a TopK",
+    summary=f"Keep only the first {LARGEST_K} elements of a TopK",
     grade=Grade.LOSSY,
     caveat="Whatever ranked lower is gone, which is harmless only if the model discards it anyway.",
     patterns=("topk-k-too-large",),
     edit=edit,
     ops=("TopK",),
     opset=12,
+    same_numbers=False,
     before="scores, order = scores.sort(descending=True)",
-    after=f"scores, order = scores.topk(min(scores.shape[-1], {_LIMIT}))",
+    after=f"scores, order = scores.topk(min(scores.shape[-1], {LARGEST_K}))",
 )

@@ -9,11 +9,15 @@ from trt_triage.model.editing.rewrite import Grade, Rewrite
 
 def edit(node: ir.Node, editor: Editor) -> None:
     require(any(constant(bound) is None for bound in operands(node)[1:]))
+    editor.replace(clipped(node, editor))
+
+
+def clipped(node: ir.Node, editor: Editor) -> ir.Value:
     result = operand(node)
     for op_type, bound in (("Max", optional(node, 1)), ("Min", optional(node, 2))):
         if bound is not None:
             result = editor.op(op_type, result, bound)
-    editor.replace(result)
+    return result
 
 
 REWRITE = Rewrite(

@@ -33,8 +33,17 @@ def edit(node: ir.Node, editor: Editor) -> None:
 
 def _levels(value: ir.Value, editor: Editor) -> ir.Value:
     """The quantized numbers, as floats."""
-    if (step := made_by(value, *MOVEMENT - {"Concat", "Pad", "Split"}, "MaxPool")) is not None:
-        return editor.repeat(step, [_levels(operand(step), editor), *step.inputs[1:]])[0]
+    steps = []
+    while (step := made_by(value, *MOVEMENT - {"Concat", "Pad", "Split"}, "MaxPool")) is not None:
+        steps.append(step)
+        value = operand(step)
+    levels = _quantized(value, editor)
+    for step in reversed(steps):
+        levels = editor.repeat(step, [levels, *step.inputs[1:]])[0]
+    return levels
+
+
+def _quantized(value: ir.Value, editor: Editor) -> ir.Value:
     if (quantize := made_by(value, "QuantizeLinear")) is None:
         return widened(value, T.FLOAT, editor)
     dtype = known(editor.facts.dtype(value))
@@ -59,9 +68,10 @@ def _parameters(node: ir.Node, editor: Editor) -> tuple[ir.Value, ir.Value]:
 
 
 REWRITE = Rewrite(
-    summary="Compute asymmetric, unsigned or int32 quantization in floats",
-    grade=Grade.EXACT,
-    caveat="These layers lose INT8's speed and size. Quantize symmetrically to keep them.",
+    summary="Compute asymmetric or unsigned quantization in floats",
+    grade=Grade.LOSSY,
+    caveat="The numbers stay, but these layers are no longer quantized, and lose INT8's speed and"
+    " size. To keep them, quantize the float model again, symmetrically and in int8.",
     patterns=("qdq-zero-point-not-zero", "qdq-uint8", "dequantize-int32-bias"),
     edit=edit,
     ops=("DequantizeLinear",),

@@ -44,6 +44,7 @@ REWRITE = Rewrite(
     patterns=("unsupported-operator",),
     edit=edit,
     ops=("DFT",),
+    scope="model",
     before="spectrum = torch.fft.rfft(x)",
     after=(
         "table = torch.fft.rfft(torch.eye(length))  # once, outside forward\n"

@@ -14,6 +14,7 @@ T = ir.DataType
 def edit(node: ir.Node, editor: Editor) -> None:
     require(node.domain == "" and node.op_type != "Constant" and not subgraphs(node))
     require(any(editor.facts.dtype(v) == T.DOUBLE for v in (*operands(node), *node.outputs)))
+    editor.assume("What the model computes in float64 needs only float32's 7 digits and range.")
     if node.op_type == "Cast" and node.attributes.get_int("to") == T.DOUBLE:
         node.attributes["to"] = ir.AttrInt64("to", T.FLOAT.value)
     if (fill := node.attributes.get("value")) and fill.type == ir.AttributeType.TENSOR:
@@ -26,11 +27,11 @@ def edit(node: ir.Node, editor: Editor) -> None:
 
 REWRITE = Rewrite(
     summary="Compute float64 tensors in float32",
-    grade=Grade.RANGE,
-    caveat="Holds to float32's 7 digits, and for magnitudes from 1e-38 to 3e38.",
+    grade=Grade.ASSUMED,
     patterns=("tensor-type-unsupported", "initializer-type-unsupported"),
     edit=edit,
     ops=None,
+    contiguous=True,
     before="scale = torch.from_numpy(np.array([0.5]))",
     after="scale = torch.from_numpy(np.array([0.5], dtype=np.float32))",
 )

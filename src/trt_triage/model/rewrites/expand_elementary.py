@@ -22,9 +22,20 @@ T = ir.DataType
 
 
 def _mod(node: ir.Node, editor: Editor) -> ir.Value:
-    require(known(editor.facts.dtype(operand(node))).is_integer())
-    divide = editor.remainder if node.attributes.get_int("fmod", 0) else editor.modulo
-    return divide(operand(node), operand(node, 1))
+    dividend, divisor = operands(node)
+    dtype, op = known(editor.facts.dtype(dividend)), editor.op
+    require(dtype.is_integer())
+    if node.attributes.get_int("fmod", 0) or dtype.min == 0:
+        return editor.remainder(dividend, divisor)
+    fixed = constant(divisor)
+    if fixed is not None and ((fixed > 0) & (fixed <= dtype.max // 2)).all():
+        return editor.modulo(dividend, divisor)
+    rest, zero = editor.remainder(dividend, divisor), editor.constant(0, dtype)
+    signs_differ = (
+        op("And", op("Less", a, zero), op("Greater", b, zero))
+        for a, b in ((rest, divisor), (divisor, rest))
+    )
+    return op("Where", op("Or", *signs_differ), op("Add", rest, divisor), rest)
 
 
 def _is_nan(node: ir.Node, editor: Editor) -> ir.Value:

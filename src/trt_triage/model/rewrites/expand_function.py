@@ -18,11 +18,15 @@ _SPELLED_OUT_ELSEWHERE = (
     "RMSNorm",
     "DynamicQuantize",
 )
+_UNSTABLE = ("MeanVarianceNormalization", "ReduceLogSumExp", "Softplus")
+"""Their definitions overflow or cancel where a kernel need not."""
 
 
 def edit(node: ir.Node, editor: Editor) -> None:
     require(node.domain == "" and not subgraphs(node))
     require(not node.op_type.startswith(_SPELLED_OUT_ELSEWHERE))
+    stable = node.op_type not in _UNSTABLE
+    editor.assume(f"The inputs of {node.op_type} are of moderate size.", unless=stable)
     inputs = [
         None
         if value is None

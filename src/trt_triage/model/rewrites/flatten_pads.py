@@ -6,20 +6,22 @@ import onnx_ir as ir
 from trt_triage.model.editing.editor import Editor
 from trt_triage.model.editing.nodes import (
     Array,
-    behind,
     constant,
     integers,
     known,
     made_by,
     operand,
     operands,
+    optional,
     require,
+    uncast,
 )
 from trt_triage.model.editing.rewrite import Grade, Rewrite
 
 
 def edit(node: ir.Node, editor: Editor) -> None:
-    flat = known(made_by(behind(operand(node, 1), "Cast"), "Reshape"))
+    require(optional(node, 3) is None)
+    flat = known(made_by(uncast(operand(node, 1), editor.facts.dtype), "Reshape"))
     transpose = known(made_by(operand(flat), "Transpose"))
     reverse = known(made_by(operand(transpose), "Slice"))
     pairs = known(made_by(operand(reverse), "Reshape"))
@@ -39,16 +41,17 @@ def edit(node: ir.Node, editor: Editor) -> None:
         filler = known(zeros.producer()).attributes.get_tensor("value")
         require(filler is not None and not filler.numpy().any())
         amounts = editor.concat(*given, [0] * (2 * rank))
-    if (fixed := _constant_amounts(amounts)) is not None:
+    if (fixed := _constant_amounts(amounts, editor)) is not None:
         pads = editor.constant(fixed[order])
     else:
         pads = editor.cast(editor.op("Gather", amounts, order.tolist()), ir.DataType.INT64)
     node.replace_input_with(1, pads)
 
 
-def _constant_amounts(amounts: ir.Value) -> Array | None:
+def _constant_amounts(amounts: ir.Value, editor: Editor) -> Array | None:
     joined = made_by(amounts, "Concat")
-    parts = [constant(behind(part, "Cast")) for part in (operands(joined) if joined else [amounts])]
+    given = operands(joined) if joined else [amounts]
+    parts = [constant(uncast(part, editor.facts.dtype)) for part in given]
     fixed = [part for part in parts if part is not None]
     return np.concatenate(fixed) if len(fixed) == len(parts) else None
 

@@ -1,14 +1,29 @@
 """An input that must be a constant, and is one in all but form."""
 
-import logging
+from contextlib import suppress
 
+import numpy as np
 import onnx_ir as ir
+from onnx import GraphProto
+from onnx.reference import ReferenceEvaluator
 
 from trt_triage.model.editing.editor import Editor
-from trt_triage.model.editing.nodes import PARAMETERS, made_by, optional, require, upstream
+from trt_triage.model.editing.nodes import (
+    PARAMETERS,
+    RANDOM,
+    Array,
+    DoesNotFit,
+    in_order_of_use,
+    known,
+    made_by,
+    operand,
+    operands,
+    optional,
+    require,
+    subgraphs,
+)
 from trt_triage.model.editing.rewrite import Grade, Rewrite
 
-_FOLDED = "trt_triage.folded"
 _MUST_BE_CONSTANT = {
     **PARAMETERS,
     "BatchNormalization": (1, 2, 3, 4),
@@ -18,44 +33,46 @@ _MUST_BE_CONSTANT = {
     "If": (0,),
     "InstanceNormalization": (1, 2),
     "QuantizeLinear": (1, 2),
-    "SequenceAt": (0,),
-    "ConcatFromSequence": (0,),
     "SplitToSequence": (1,),
 }
+_NOT_FOLDED = RANDOM | {"DequantizeLinear"}
+"""Folding a DequantizeLinear would turn quantized weights back into floats."""
 
 
 def edit(node: ir.Node, editor: Editor) -> None:
-    model = editor.model
-    if _FOLDED not in model.meta:  # One pass over the model serves every node.
-        model.meta[_FOLDED] = _fold(editor)
-    require(node in model.meta[_FOLDED])
+    folded = {}
+    for index in _MUST_BE_CONSTANT[node.op_type]:
+        value = optional(node, index)
+        computed = value is not None and value.producer() and not made_by(value, "Constant")
+        if value is not None and computed and editor.facts.follows_shapes(value):
+            with suppress(DoesNotFit):
+                folded[index] = _evaluated(value, editor)
+    require(folded)
+    assert isinstance(node.graph, ir.Graph)
+    for index, array in folded.items():
+        name = editor.fresh_name(f"{operand(node, index).name}_folded")
+        stored = ir.val(name, const_value=ir.tensor(np.asarray(array), name=name))
+        node.graph.register_initializer(stored)
+        node.replace_input_with(index, stored)
+    # Before IR version 4, every initializer had to be an input too.
+    editor.model.ir_version = max(editor.model.ir_version, 4)
 
 
-def _fold(editor: Editor) -> set[ir.Node]:
-    """Returns the nodes that are gone, or have fewer computed inputs."""
-    nodes = [node for node in editor.model.graph.all_nodes() if node.op_type in _MUST_BE_CONSTANT]
-    before = {node: _computed(node) for node in nodes}
-    values = [v for node in nodes for v in before[node] if editor.facts.follows_shapes(v)]
-    if not values and not any(node.op_type == "If" or "Sequence" in node.op_type for node in nodes):
-        return set()
-    # Folding a DequantizeLinear would turn quantized weights back into floats.
-    cone = {step for step in upstream(values) if step.op_type != "DequantizeLinear"}
-    from onnxscript.optimizer import fold_constants  # Importing it takes a second.
+def _evaluated(value: ir.Value, editor: Editor) -> Array:
+    arrays: dict[ir.Value, Array | None] = {}
 
-    logging.getLogger("onnxscript").setLevel(logging.ERROR)  # It warns of what it cannot fold.
-    fold_constants(editor.model, onnx_shape_inference=True, should_fold=cone.__contains__)
-    return {
-        node for node in nodes if node.graph is None or len(_computed(node)) < len(before[node])
-    }
+    def unknown(values: list[ir.Value]) -> list[ir.Value]:
+        arrays.update({v: editor.facts.fixed_value(v) for v in values if v not in arrays})
+        return [v for v in values if arrays[v] is None]
 
-
-def _computed(node: ir.Node) -> list[ir.Value]:
-    values = (optional(node, index) for index in _MUST_BE_CONSTANT[node.op_type])
-    return [
-        value
-        for value in values
-        if value is not None and value.producer() and not made_by(value, "Constant")
-    ]
+    for node in in_order_of_use(unknown([value]), lambda node: unknown(operands(node))):
+        require(not (node.domain or node.op_type in _NOT_FOLDED or subgraphs(node)))
+        inputs = {str(v.name): known(arrays[v]) for v in operands(node)}
+        graph = GraphProto(node=[ir.serde.serialize_node(node)])
+        evaluator = ReferenceEvaluator(graph, opsets={"": editor.opset})
+        results = evaluator.run([str(v.name) for v in node.outputs], inputs)
+        arrays.update(zip(node.outputs, map(np.asarray, results), strict=True))
+    return known(arrays[value])
 
 
 REWRITE = Rewrite(

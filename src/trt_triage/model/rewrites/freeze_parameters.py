@@ -2,10 +2,18 @@
 
 from contextlib import suppress
 
+import numpy as np
 import onnx_ir as ir
 
 from trt_triage.model.editing.editor import Editor
-from trt_triage.model.editing.nodes import PARAMETERS, DoesNotFit, constant, optional, require
+from trt_triage.model.editing.nodes import (
+    PARAMETERS,
+    DoesNotFit,
+    constant,
+    known,
+    optional,
+    require,
+)
 from trt_triage.model.editing.rewrite import Grade, Rewrite
 
 
@@ -15,7 +23,9 @@ def edit(node: ir.Node, editor: Editor) -> None:
         value = optional(node, index)
         if value is not None and constant(value) is None:
             with suppress(DoesNotFit):
-                frozen[index] = editor.like(editor.facts.steady_value(value), value)
+                elements = [known(element) for element in editor.steady_values(value)]
+                shape = [-1] * editor.facts.rank(value)
+                frozen[index] = editor.like(np.reshape(elements, shape), value)
     require(frozen)
     for index, value in frozen.items():
         node.replace_input_with(index, value)
@@ -24,7 +34,7 @@ def edit(node: ir.Node, editor: Editor) -> None:
 REWRITE = Rewrite(
     summary="Replace a parameter computed from shapes with the one value that it takes",
     grade=Grade.RANGE,
-    caveat="Holds for {profile}: the value was the same at every shape tried there.",
+    caveat="Holds for {profile}.",
     patterns=(
         "input-not-constant",
         "axes-not-constant",

@@ -5,7 +5,6 @@ import onnx_ir as ir
 
 from trt_triage.model.editing.editor import Editor
 from trt_triage.model.editing.nodes import (
-    behind,
     constant,
     known,
     made_by,
@@ -13,6 +12,7 @@ from trt_triage.model.editing.nodes import (
     operands,
     require,
 )
+from trt_triage.model.editing.ranges import exact_integers
 from trt_triage.model.editing.rewrite import Grade, Rewrite
 
 
@@ -20,22 +20,26 @@ def edit(node: ir.Node, editor: Editor) -> None:
     dtype = known(editor.facts.dtype(node.outputs[0]))
     require(dtype.is_floating_point())
     require(any(constant(value) is None for value in operands(node)))
-    counted = editor.op("Range", *(_as_integer(value, editor) for value in operands(node)))
+    counted = editor.op("Range", *(_as_integer(value, dtype, editor) for value in operands(node)))
     editor.replace(editor.cast(counted, dtype))
 
 
-def _as_integer(value: ir.Value, editor: Editor) -> ir.Value:
-    if (fixed := constant(behind(value, "Cast"))) is not None:
-        require(fixed == np.round(fixed))
+def _as_integer(value: ir.Value, dtype: ir.DataType, editor: Editor) -> ir.Value:
+    limit = exact_integers(dtype)
+    if (fixed := constant(value)) is not None:
+        require(fixed == np.round(fixed) and abs(fixed) <= limit)
         return editor.constant(fixed)
     whole = operand(known(made_by(value, "Cast")))
     require(known(editor.facts.dtype(whole)).is_integer())
+    fits = editor.facts.range(whole).within(limit)
+    editor.assume(f"{whole.name} stays within ±{limit:,}.", unless=fits)
     return editor.cast(whole, ir.DataType.INT64)
 
 
 REWRITE = Rewrite(
     summary="Count a Range in integers and cast the result",
-    grade=Grade.EXACT,
+    grade=Grade.RANGE,
+    caveat="Holds for {profile}.",
     patterns=("range-type-unsupported",),
     edit=edit,
     ops=("Range",),

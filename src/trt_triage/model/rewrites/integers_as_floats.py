@@ -4,6 +4,7 @@ import onnx_ir as ir
 
 from trt_triage.model.editing.editor import Editor
 from trt_triage.model.editing.nodes import known, operand, require
+from trt_triage.model.editing.ranges import exact_integers
 from trt_triage.model.editing.retyping import run_as
 from trt_triage.model.editing.rewrite import Grade, Rewrite
 
@@ -14,6 +15,10 @@ def edit(node: ir.Node, editor: Editor) -> None:
     data = operand(node)
     dtype = known(editor.facts.dtype(data))
     require(dtype in (T.INT32, T.INT64))
+    limit = exact_integers(T.FLOAT)
+    # A product's bounds are not worked out, and TensorRT may compute one in TF32.
+    fits = node.op_type == "TopK" and editor.facts.range(data).within(limit)
+    editor.assume(f"The integers in and out of {node.name} stay within ±{limit:,}.", unless=fits)
     if node.op_type == "TopK":  # Its K and its indices stay int64.
         values, indices = editor.repeat(node, [editor.cast(data, T.FLOAT), *node.inputs[1:]])
         editor.replace(editor.cast(values, dtype), indices)
@@ -24,22 +29,10 @@ def edit(node: ir.Node, editor: Editor) -> None:
 REWRITE = Rewrite(
     summary="Run an operator that does not take integers on floats",
     grade=Grade.RANGE,
-    caveat="Holds while its integers stay within ±16,777,216, and the layer runs in float32.",
+    caveat="Holds for {profile}, if the layer runs in float32.",
     patterns=("operator-input-integer",),
     edit=edit,
-    ops=(
-        "Abs",
-        "ArgMax",
-        "ArgMin",
-        "Clip",
-        "Einsum",
-        "MatMul",
-        "Neg",
-        "Pow",
-        "Relu",
-        "Sign",
-        "TopK",
-    ),
+    ops=("Einsum", "MatMul", "Pow", "TopK"),
     scope="operator",
     before="values, indices = labels.topk(k)",
     after="values, indices = labels.float().topk(k)",

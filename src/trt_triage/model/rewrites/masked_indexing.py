@@ -28,7 +28,7 @@ def _assigned(node: ir.Node, editor: Editor) -> ir.Value:
     data, indices, updates = operands(node)
     require(node.attributes.get_string("reduction", "none") == "none")
     mask = mask_of(indices, editor)
-    values = everywhere(updates, mask, data, editor)
+    values = everywhere(updates, mask, data, editor, flattened=True)
     return editor.op("Where", condition(mask, data, editor), values, data)
 
 
@@ -40,17 +40,22 @@ def _reduced(node: ir.Node, editor: Editor) -> ir.Value:
     require(len(integers(node, "axes", 1) or ()) in (0, rank))
     require(not node.attributes.get_int("noop_with_empty_axes", 0))
     dtype = known(editor.facts.dtype(selected))
-    chosen = editor.op("Expand", condition(mask, data, editor), editor.op("Shape", data))
+    chosen = condition(mask, data, editor)
 
     lowest, highest = (-np.inf, np.inf) if dtype.is_floating_point() else (dtype.min, dtype.max)
     neutral = {"ReduceMax": lowest, "ReduceMin": highest}.get(node.op_type, 0)
     values = everywhere(selected, mask, data, editor)
     filled = editor.op("Where", chosen, values, editor.constant(neutral, dtype))
     if node.op_type == "ReduceMean":
-        count = editor.op("ReduceSum", editor.cast(chosen, T.INT32), keepdims=0)
-        divisor = editor.op("Max", editor.cast(count, T.FLOAT), editor.constant(1, T.FLOAT))
-        total = editor.op("ReduceSum", filled, keepdims=0)
-        result = editor.op("Div", total, editor.cast(divisor, dtype))
+        wide = T.FLOAT if dtype in (T.FLOAT16, T.BFLOAT16) else dtype  # The sum would overflow.
+        ones = editor.op("Expand", editor.cast(chosen, T.INT32), editor.op("Shape", filled))
+        count = editor.op(
+            "Max", editor.op("ReduceSum", ones, keepdims=0), editor.constant(1, T.INT32)
+        )
+        total = editor.op("ReduceSum", editor.cast(filled, wide), keepdims=0)
+        mean = editor.op("Div", total, editor.cast(count, wide))
+        mean.dtype = wide
+        result = editor.cast(mean, dtype)
     else:
         result = editor.op(node.op_type, filled, keepdims=0)
     return (
@@ -75,10 +80,13 @@ def _selection(value: ir.Value) -> ir.Node:
 
 REWRITE = Rewrite(
     summary="Assign or reduce through a mask with Where instead of NonZero",
-    grade=Grade.EXACT,
+    grade=Grade.RANGE,
+    caveat="Holds for {profile}.",
     patterns=("rtx-lacks-operator", "unsupported-operator", "data-dependent-shape-in-fused-region"),
     edit=edit,
+    opset=12,
     ops=("ScatterND", "ReduceMax", "ReduceMean", "ReduceMin", "ReduceSum"),
+    scope="model",
     before="x[mask] = f(x[mask])\ntotal = x[mask].sum()",
     after="x = torch.where(mask, f(x), x)\ntotal = torch.where(mask, x, 0).sum()",
 )

@@ -4,6 +4,7 @@ import onnx_ir as ir
 
 from trt_triage.model.editing.editor import Editor
 from trt_triage.model.editing.nodes import MOVEMENT, REDUCTIONS, known, operand, require
+from trt_triage.model.editing.ranges import exact_integers
 from trt_triage.model.editing.rewrite import Grade, Rewrite
 
 T = ir.DataType
@@ -24,6 +25,12 @@ def edit(node: ir.Node, editor: Editor) -> None:
     dtypes = {i: editor.facts.dtype(v) for i, v in enumerate(node.inputs) if v is not None}
     wanted = _wanted(node.op_type, dtypes)
     wrong = {index: dtype for index, dtype in wanted.items() if dtypes[index] != dtype}
+    for index, dtype in wrong.items():
+        value = operand(node, index)
+        if dtype.is_floating_point() and not known(dtypes[index]).is_floating_point():
+            limit = exact_integers(dtype)
+            fits = editor.facts.range(value).within(limit)
+            editor.assume(f"{value.name} stays within ±{limit:,}, or may be rounded.", unless=fits)
     for index, dtype in wrong.items():
         node.replace_input_with(index, editor.cast(operand(node, index), dtype))
 
@@ -59,6 +66,7 @@ REWRITE = Rewrite(
     edit=edit,
     ops={*_COMBINING, *_COMPARISONS, *_KEEPING, *_INT64_INPUT},
     mends_onnx=True,
+    scope="model",
     before="both = torch.cat([positions, lengths])  # int64 and int32",
     after="both = torch.cat([positions, lengths.long()])",
 )

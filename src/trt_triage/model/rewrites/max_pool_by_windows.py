@@ -22,7 +22,7 @@ def edit(node: ir.Node, editor: Editor) -> None:
     get, data = node.attributes, operand(node)
     wants_indices = len(node.outputs) == 2 and is_used(node.outputs[1])
     dilated = max(get.get_ints("dilations", [1])) > 1
-    require(wants_indices or dilated)
+    require((wants_indices or dilated) and known(editor.facts.dtype(data)).is_floating_point())
     require(
         get.get_string("auto_pad", "NOTSET") == "NOTSET" and not get.get_int("storage_order", 0)
     )
@@ -36,11 +36,12 @@ def edit(node: ir.Node, editor: Editor) -> None:
     shape = editor.op("Shape", data)
     volume = editor.op("ReduceProd", shape, keepdims=0)
     positions = editor.op("Reshape", editor.op("Range", 0, volume, 1), shape)
-    places = _taps(node, positions, editor.constant(0), editor)
-    # From the last tap to the first, so that the first of equal maxima wins.
+    places = _taps(node, positions, editor.constant(-1), editor)
+    # From the last tap to the first, so that the first of equal maxima wins. Padding never does.
     indices = places[-1]
     for tap, place in zip(taps[-2::-1], places[-2::-1], strict=True):
-        indices = editor.op("Where", editor.op("Equal", tap, pooled), place, indices)
+        wins = editor.op("And", editor.op("Equal", tap, pooled), editor.op("Greater", place, -1))
+        indices = editor.op("Where", wins, place, indices)
     editor.replace(pooled, indices)
 
 

@@ -34,6 +34,8 @@ def edit(node: ir.Node, editor: Editor) -> None:
     if (reshape := made_by(origin, "Reshape")) is not None and reshape.graph is node.graph:
         editor.node = reshape
         target = operand(reshape, 1)
+        if (editor.facts.tensor(target).values or ())[1:2] == (-1,):
+            editor.alike.add(node.name)  # Which of these a builder can work out varies by release.
         pinned = editor.concat(editor.slice(target, 0, 1), [channels], editor.slice(target, 2))
         reshape.replace_input_with(1, pinned)
     else:

@@ -11,14 +11,12 @@ from trt_triage.model.editing.rewrite import Grade, Rewrite
 def edit(node: ir.Node, editor: Editor) -> None:
     target = operand(node, 1)
     require(constant(target) is None or -1 in known(constant(target)))
-    seen = editor.facts.seen_values(target)
-    require(len(set(map(len, seen))) == 1)
-    (axes,) = np.nonzero(np.all(np.array(seen) == -1, axis=0))
+    axes = [axis for axis, size in enumerate(editor.steady_values(target)) if size == -1]
     require(len(axes) == 1)
-    axis = int(axes[0])
+    (axis,) = axes
     result = node.outputs[0]
     require(editor.facts.dims(result)[axis] is None)
-    size = known(editor.facts.steady_dims(result)[axis])
+    size = known(editor.steady_dims(result)[axis])
     # Adding to the -1 keeps the target one vector, with no empty slice at either end.
     offset = np.zeros(editor.facts.rank(result))
     offset[axis] = size + 1
@@ -28,7 +26,7 @@ def edit(node: ir.Node, editor: Editor) -> None:
 REWRITE = Rewrite(
     summary="Write out each Reshape -1 that stands for one number throughout the profile",
     grade=Grade.RANGE,
-    caveat="Holds for {profile}: the number was the same at every shape tried there.",
+    caveat="Holds for {profile}.",
     patterns=("conv-dynamic-channels", "conv-weight-count", "reshape-volume"),
     edit=edit,
     ops=("Reshape",),

@@ -51,6 +51,7 @@ REWRITE = Rewrite(
     edit=edit,
     ops=REDUCTIONS - {"ReduceSum"},
     needed_by={"<10": "ignores axes that are an input, and reduces over every axis"},
+    scope="model",
     before="torch.onnx.export(model, x, path)",
     after=f"torch.onnx.export(model, x, path, opset_version={_OPSET}, dynamo=False)",
 )

@@ -1,5 +1,7 @@
 """Before opset 11, `interpolate(size=...)` divides two shapes to get scales, as floats."""
 
+from collections.abc import Sequence
+
 import numpy as np
 import onnx_ir as ir
 
@@ -7,13 +9,13 @@ from trt_triage.model.editing.editor import Editor
 from trt_triage.model.editing.nodes import (
     behind,
     constant,
-    integers,
     known,
     made_by,
     operand,
     require,
 )
 from trt_triage.model.editing.rewrite import Grade, Rewrite
+from trt_triage.model.symbolic.grid import Term
 
 
 def edit(node: ir.Node, editor: Editor) -> None:
@@ -22,19 +24,28 @@ def edit(node: ir.Node, editor: Editor) -> None:
     kept = known(constant(ones))
     require((kept == 1).all())
     wanted, current = _pair(known(made_by(ratio, "Div")))
-    tail = known(made_by(behind(current, "Cast"), "Slice"))
-    require(operand(known(made_by(operand(tail), "Shape"))) is data)
-    require(integers(tail, "starts", 1) == [kept.size])
+    sides = known(editor.facts.tensor(data).shape)[kept.size :]
+    require(editor.facts.tensor(behind(current, "Cast")).values == sides and None not in sides)
 
-    if (fixed := constant(behind(wanted, "Cast"))) is not None:
+    if (fixed := constant(wanted)) is not None:
         require((fixed == fixed.round()).all())
+        asked: Sequence[Term] = fixed.astype(int).ravel().tolist()
         wanted = editor.constant(fixed)
     else:
         wanted = operand(known(made_by(wanted, "Cast")))
         require(known(editor.facts.dtype(wanted)).is_integer())
-    if editor.facts.opset < 11 and node.attributes.get_string("mode", "nearest") == "nearest":
+        asked = editor.facts.tensor(wanted).values or [None] * len(sides)
+    symbolic, given = editor.facts.symbolic, known(editor.facts.tensor(node.outputs[0]).shape)
+    pairs = zip(asked, given[kept.size :], strict=True)
+    editor.assume(
+        f"{node.name} is meant to give the size that the code asks for. As exported, rounding "
+        "can leave it one short.",
+        unless=all(symbolic.always(symbolic.grid.equal(*pair)) for pair in pairs),
+    )
+    nearest = node.attributes.get_string("mode", "nearest") == "nearest"
+    if editor.facts.exported_opset < 11 and nearest:
         # Those opsets leave the rounding open, and ONNX Runtime rounds up when it shrinks.
-        seen = np.array(editor.facts.seen_values(scales))
+        seen = np.concatenate([known(scale) for scale in editor.facts.possible_values(scales)])
         if (seen < 1).any():
             require((seen <= 1).all())
             node.attributes["nearest_mode"] = ir.AttrString("nearest_mode", "ceil")
@@ -52,7 +63,8 @@ def _pair(node: ir.Node) -> tuple[ir.Value, ir.Value]:
 
 REWRITE = Rewrite(
     summary="Give Resize the output size itself instead of scales computed from it",
-    grade=Grade.EXACT,
+    grade=Grade.RANGE,
+    caveat="Holds for {profile}.",
     patterns=("resize-scales-not-constant",),
     edit=edit,
     ops=("Resize", "Upsample"),

@@ -44,6 +44,8 @@ REWRITE = Rewrite(
     edit=edit,
     ops=("Resize",),
     opset=11,
+    scope="model",
+    same_numbers=False,
     before='y = F.interpolate(image, (H, W), mode="bilinear").float()',
     after='y = F.interpolate(image.float(), (H, W), mode="bilinear").round()',
 )

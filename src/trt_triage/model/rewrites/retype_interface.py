@@ -48,6 +48,7 @@ REWRITE = Rewrite(
     patterns=("tensor-type-unsupported", "uint8-input"),
     edit=edit,
     ops=None,
+    scope="model",
     before="torch.onnx.export(model.double(), x.double(), path)",
     after="torch.onnx.export(model.float(), x.float(), path)",
 )

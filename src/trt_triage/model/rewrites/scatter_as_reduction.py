@@ -21,7 +21,10 @@ def edit(node: ir.Node, editor: Editor) -> None:
         _REDUCTIONS.get(node.attributes.get_string("reduction", "none"))
     )
     data, indices, updates = operands(node)
-    require(np.isfinite(neutral) or known(editor.facts.dtype(data)).is_floating_point())
+    if not known(editor.facts.dtype(data)).is_floating_point():
+        require(np.isfinite(neutral))
+        fits = combine == "Add" and editor.facts.sum_fits(updates)
+        editor.assume(f"What {node.name} combines does not overflow its type.", unless=fits)
     indices = editor.cast(indices, ir.DataType.INT64)
     if node.op_type == "ScatterND":
         require(combine == "Add")
@@ -51,8 +54,6 @@ def _by_element(
 
 def _sum_by_row(node: ir.Node, indices: ir.Value, updates: ir.Value, editor: Editor) -> ir.Value:
     data = operand(node)
-    dtype = known(editor.facts.dtype(data))
-    require(dtype.is_floating_point())
     depth = known(editor.facts.dims(operand(node, 1))[-1])
     indices = editor.op("Reshape", indices, [-1, depth])
     flat, rows = editor.constant(0), editor.constant(1)
@@ -65,14 +66,18 @@ def _sum_by_row(node: ir.Node, indices: ir.Value, updates: ir.Value, editor: Edi
         )
     lands = editor.op("Equal", editor.along("Unsqueeze", editor.op("Range", 0, rows, 1), [1]), flat)
     updates = editor.op("Reshape", updates, editor.concat(editor.op("Shape", flat), [-1]))
-    sums = editor.op("MatMul", editor.cast(lands, dtype), updates)
+    # A product with `lands` would be smaller, but would spread one NaN or infinity to every row.
+    landed = editor.op(
+        "Where", editor.along("Unsqueeze", lands, [2]), updates, editor.like(0, data)
+    )
+    sums = editor.along("ReduceSum", landed, [1], keepdims=0)
     return editor.op("Reshape", sums, editor.op("Shape", data))
 
 
 REWRITE = Rewrite(
     summary="Compute a combining scatter by comparing every index with every position",
-    grade=Grade.RANGE,
-    caveat="Holds for finite updates. Its memory grows with the positions times the updates.",
+    grade=Grade.EXACT,
+    caveat="Its memory grows with the positions times the updates.",
     patterns=("scatter-reduction",),
     edit=edit,
     ops=("ScatterElements", "ScatterND"),

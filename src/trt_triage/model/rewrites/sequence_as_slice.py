@@ -3,12 +3,35 @@
 import onnx_ir as ir
 
 from trt_triage.model.editing.editor import Editor
-from trt_triage.model.editing.nodes import constant, known, made_by, operand, optional, require
+from trt_triage.model.editing.nodes import (
+    constant,
+    known,
+    made_by,
+    operand,
+    operands,
+    optional,
+    require,
+)
 from trt_triage.model.editing.rewrite import Grade, Rewrite
 
 
 def edit(node: ir.Node, editor: Editor) -> None:
-    split = known(made_by(operand(node), "SplitToSequence"))
+    if (listed := made_by(operand(node), "SequenceConstruct")) is not None:
+        return editor.replace(_from_list(node, operands(listed), editor))
+    require(node.op_type == "SequenceAt")
+    return _from_split(node, known(made_by(operand(node), "SplitToSequence")), editor)
+
+
+def _from_list(node: ir.Node, items: list[ir.Value], editor: Editor) -> ir.Value:
+    if node.op_type == "SequenceAt":
+        return items[int(known(constant(operand(node, 1))).item())]
+    axis = known(node.attributes.get_int("axis"))
+    if node.attributes.get_int("new_axis", 0):
+        items = [editor.along("Unsqueeze", item, [axis]) for item in items]
+    return editor.op("Concat", *items, axis=axis)
+
+
+def _from_split(node: ir.Node, split: ir.Node, editor: Editor) -> None:
     data, sizes = operand(split), optional(split, 1)
     axis = split.attributes.get_int("axis", 0) % editor.facts.rank(data)
     index = editor.op("Reshape", editor.cast(operand(node, 1), ir.DataType.INT64), [1])
@@ -29,11 +52,12 @@ def edit(node: ir.Node, editor: Editor) -> None:
 
 
 REWRITE = Rewrite(
-    summary="Slice the pieces of a split straight from the tensor, with no sequence between",
+    summary="Use the pieces of a split or a list directly, with no sequence between",
     grade=Grade.EXACT,
     patterns=("unsupported-operator",),
     edit=edit,
-    ops=("SequenceAt",),
+    ops=("ConcatFromSequence", "SequenceAt"),
+    scope="model",
     before="head, tail = x.split([k, x.shape[1] - k], 1)",
     after="head, tail = x[:, :k], x[:, k:]",
 )

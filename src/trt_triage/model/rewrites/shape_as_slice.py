@@ -20,6 +20,7 @@ REWRITE = Rewrite(
     edit=edit,
     ops=("Shape",),
     needed_by={"<10": "ignores the start and end of a Shape, and returns every dimension"},
+    scope="model",
     before="torch.onnx.export(model, x, path)",
     after="torch.onnx.export(model, x, path, opset_version=13, dynamo=False)",
 )

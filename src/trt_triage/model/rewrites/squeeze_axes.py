@@ -3,7 +3,7 @@
 import onnx_ir as ir
 
 from trt_triage.model.editing.editor import Editor
-from trt_triage.model.editing.nodes import integers, operand, require
+from trt_triage.model.editing.nodes import integers, known, operand, require
 from trt_triage.model.editing.rewrite import Grade, Rewrite
 
 
@@ -11,15 +11,16 @@ def edit(node: ir.Node, editor: Editor) -> None:
     require(integers(node, "axes", 1) is None)
     data = operand(node)
     require(None in editor.facts.dims(data))
-    axes = [axis for axis, size in enumerate(editor.facts.steady_dims(data)) if size == 1]
-    require(all(shape.count(1) == len(axes) for shape in editor.facts.seen_shapes(data)))
+    possible = [known(sizes).tolist() for sizes in editor.facts.possible_dims(data)]
+    axes = [axis for axis, sizes in enumerate(possible) if 1 in sizes]
+    require(all(possible[axis] == [1] for axis in axes))
     editor.replace(editor.along("Squeeze", data, axes) if axes else data)
 
 
 REWRITE = Rewrite(
     summary="Name the axes of a Squeeze that has none",
     grade=Grade.RANGE,
-    caveat="Holds for {profile}: the same axes were 1 at every shape tried there.",
+    caveat="Holds for {profile}.",
     patterns=("squeeze-without-axes",),
     edit=edit,
     ops=("Squeeze",),

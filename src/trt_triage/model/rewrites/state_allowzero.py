@@ -19,6 +19,7 @@ REWRITE = Rewrite(
     edit=edit,
     ops=("Reshape",),
     needed_by={">=8,<8.4": "refuses a Reshape of opset 14 or later that has no allowzero"},
+    scope="model",
     before="torch.onnx.export(model, x, path, opset_version=14)",
     after="torch.onnx.export(model, x, path, opset_version=13)",
 )

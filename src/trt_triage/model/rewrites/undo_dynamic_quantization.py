@@ -43,6 +43,8 @@ REWRITE = Rewrite(
     patterns=("unsupported-operator",),
     edit=edit,
     ops=("ConvInteger", "MatMulInteger"),
+    scope="model",
+    same_numbers=False,
     before='quantize_dynamic("model.onnx", "model_quantized.onnx")',
     after="# Give TensorRT model.onnx itself",
 )

@@ -29,6 +29,7 @@ def edit(node: ir.Node, editor: Editor) -> None:
     dtypes = (editor.facts.dtype(value) for value in (*operands(node), *node.outputs))
     narrow = known(next((dtype for dtype in dtypes if dtype in _NARROW), None))
     require(not _feeds_quantized(node))
+    require(node.attributes.get_string("reduction", "none") == "none")  # A sum would not wrap.
     if node.op_type == "Cast":
         return _edit_cast(node, editor)
     if node.op_type == "BitShift":
@@ -64,10 +65,12 @@ def _wrap(value: ir.Value, dtype: T, editor: Editor) -> ir.Value:
 
 
 def _feeds_quantized(node: ir.Node) -> bool:
-    return any(
-        user.op_type in _QUANTIZED or (user.op_type in MOVEMENT and _feeds_quantized(user))
-        for user in node.successors()
-    )
+    pending, seen = [node], set[ir.Node]()
+    while pending:
+        users = set(pending.pop().successors()) - seen
+        seen |= users
+        pending += [user for user in users if user.op_type in MOVEMENT]
+    return any(user.op_type in _QUANTIZED for user in seen)
 
 
 REWRITE = Rewrite(
@@ -81,6 +84,7 @@ REWRITE = Rewrite(
     ),
     edit=edit,
     ops=_OPERATORS,
+    contiguous=True,
     before="x = image.permute(0, 3, 1, 2).float()",
     after="x = image.float().permute(0, 3, 1, 2)  # and masks as bool or int32, not byte",
 )

@@ -72,6 +72,14 @@ class Fact(NamedTuple):
         return None if self.dims is None else math.prod(self.dims)
 
     @property
+    def nbytes(self) -> int:
+        """0 if the size is unknown."""
+        typed = self.dtype in helper.get_all_tensor_dtypes()
+        return (self.size or 0) * (
+            helper.tensor_dtype_to_np_dtype(self.dtype).itemsize if typed else 4
+        )
+
+    @property
     def values(self) -> list[Any]:
         """The elements, or none if they are unknown."""
         return [] if self.data is None else list(self.array().ravel().tolist())

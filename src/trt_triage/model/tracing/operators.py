@@ -2,10 +2,20 @@
 
 import math
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from typing import NamedTuple
 
 import numpy as np
-from onnx import GraphProto, NodeProto, checker, defs, helper, shape_inference
+from onnx import (
+    GraphProto,
+    NodeProto,
+    TypeProto,
+    ValueInfoProto,
+    checker,
+    defs,
+    helper,
+    shape_inference,
+)
 
 from trt_triage.model.graphs import attribute
 from trt_triage.model.tracing.facts import VALUE_LIMIT, Fact
@@ -13,6 +23,7 @@ from trt_triage.shapes import format_shape
 
 _WINDOWED = ("Conv", "ConvInteger", "MaxPool", "AveragePool", "LpPool")
 _RANDOM = ("Random", "Bernoulli", "Multinomial", "Dropout")
+_MALFORMED = (defs.SchemaError, checker.ValidationError, ValueError, IndexError, TypeError)
 
 
 class Result(NamedTuple):
@@ -32,7 +43,7 @@ def apply(node: NodeProto, inputs: Sequence[Fact], opset: int) -> Result:
         if (general := _general(node, inputs, opset)) is None:
             return Result((Fact(),) * len(node.output))
         return Result(general, _refusal(node, inputs, str(error).rpartition("] ")[2].strip()))
-    except (defs.SchemaError, checker.ValidationError, ValueError, IndexError, TypeError):
+    except _MALFORMED:
         return Result((Fact(),) * len(node.output))
     if problem and node.op_type in _WINDOWED:  # TensorRT carries on, with an empty tensor.
         return Result(tuple(map(_emptied, outputs)), problem)
@@ -72,19 +83,31 @@ def _emptied(fact: Fact) -> Fact:
     return fact._replace(shape=fact.shape and tuple(dim and max(dim, 0) for dim in fact.shape))
 
 
-def _infer(node: NodeProto, inputs: Sequence[Fact], opset: int) -> tuple[Fact, ...]:
+def infer_types(node: NodeProto, inputs: Sequence[Fact], opset: int) -> list[ValueInfoProto]:
+    """What ONNX says of each output, which is nothing if it refuses the node."""
+    types: dict[str, TypeProto] = {}
+    with suppress(shape_inference.InferenceError, *_MALFORMED):
+        types = _types(node, _unified(node, inputs, opset), opset)
+    return [ValueInfoProto(type=types.get(name)) for name in node.output]
+
+
+def _types(node: NodeProto, inputs: Sequence[Fact], opset: int) -> dict[str, TypeProto]:
     schema = defs.get_schema(node.op_type, opset, node.domain)
     named = {name: fact for name, fact in zip(node.input, inputs, strict=True) if name}
     given = {name: fact.type_proto() for name, fact in named.items()}
     data = {name: fact.tensor(name) for name, fact in named.items() if fact.data is not None}
     opsets = [helper.make_opsetid(node.domain, opset)]
     if schema.has_type_and_shape_inference_function:
-        types = shape_inference.infer_node_outputs(schema, node, given, data, opset_imports=opsets)
-    else:  # An operator that is defined by a function, which only a whole model gets expanded.
-        declared = [helper.make_value_info(name, kind) for name, kind in given.items()]
-        graph = helper.make_graph([node], "node", declared, [], list(data.values()))
-        model = shape_inference.infer_shapes(helper.make_model(graph, opset_imports=opsets))
-        types = {value.name: value.type for value in model.graph.value_info}
+        return shape_inference.infer_node_outputs(schema, node, given, data, opset_imports=opsets)
+    # An operator that is defined by a function, which only a whole model gets expanded.
+    declared = [helper.make_value_info(name, kind) for name, kind in given.items()]
+    graph = helper.make_graph([node], "node", declared, [], list(data.values()))
+    model = shape_inference.infer_shapes(helper.make_model(graph, opset_imports=opsets))
+    return {value.name: value.type for value in model.graph.value_info}
+
+
+def _infer(node: NodeProto, inputs: Sequence[Fact], opset: int) -> tuple[Fact, ...]:
+    types = _types(node, inputs, opset)
     outputs = [Fact.of_type(types[name]) if name in types else Fact() for name in node.output]
     if outputs[0].shape is None and (rank := _rank(node, inputs)) is not None:
         outputs[0] = outputs[0]._replace(shape=(None,) * rank)

@@ -90,8 +90,27 @@ class Trace:
             self.first_conflict([at])
 
     def largest_tensor(self) -> int:
-        """The most elements in any computed tensor."""
-        return max((self[name].size or 0 for name in self._net.producer), default=0)
+        """In bytes, among those that are computed, subgraphs' included."""
+        self._visit_all()
+        return max((fact.nbytes for name, fact in self._facts.items() if name), default=0)
+
+    def peak_bytes(self) -> int:
+        """Roughly what a run holds at once, weights aside. Inputs and outputs are held twice."""
+        net = self._net
+        largest = self.largest_tensor()
+        ends = {*net.inputs, *net.outputs}
+        held = peak = 2 * sum(self[name].nbytes for name in ends)
+        for at, node in enumerate(net.nodes):
+            made = [name for name in node.output if name and name not in ends]
+            held += sum(self[name].nbytes for name in made)
+            peak = max(peak, held)
+            read = {name for name in net.reads[at] if name in net.producer and name not in ends}
+            last = (n for n in (*read, *made) if max(net.consumers[n], default=at) == at)
+            held -= sum(self[name].nbytes for name in last)
+        return max(peak, 2 * largest)
+
+    def _visit_all(self) -> None:
+        self.visit_until(lambda: False)
 
     def _known(self, name: str) -> Fact:
         if name in self._facts:

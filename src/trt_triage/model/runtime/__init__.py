@@ -1,0 +1,1 @@
+"""Running models on ONNX Runtime, and the inputs to run them on."""
