@@ -31,6 +31,16 @@ jobs:
           python-version: ${{ matrix.python }}
       - run: bash .ci/run
 
+  lowest:
+    runs-on: ubuntu-latest
+    steps:
+      - uses: actions/checkout@v7
+      - uses: actions/setup-python@v7
+        with:
+          python-version: "3.10"
+      - run: pip install uv
+      - run: bash .ci/lowest
+
   # The whole suite needs a POSIX shell. These tests read logs, drive the embedded engine and reduce models.
   windows:
     runs-on: windows-latest
