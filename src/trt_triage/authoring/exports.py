@@ -4,6 +4,7 @@ import io
 import re
 import textwrap
 from importlib.util import find_spec
+from pathlib import Path
 from typing import Any
 
 from trt_triage.authoring.running import FixFailed, NotRun
@@ -17,15 +18,22 @@ def export_both(given: str, forward: str, before: str, after: str) -> tuple[byte
     if find_spec("torch") is None:
         raise NotRun("torch is not installed")
     import numpy as np
-    from onnx.reference import ReferenceEvaluator
+    import onnx
+
+    from trt_triage.model.runtime.reference import Reference, runtime_problem
+    from trt_triage.model.source import Source
+
+    if problem := runtime_problem():
+        raise NotRun(problem)
 
     if len(_EDIT.findall(f"{given}\n{forward}")) != 1:
         raise FixFailed("put one line of `...` in `given` or `forward`, where the edit goes")
     failing, _, expected = _export(_edited(given, before), _edited(forward, before))
     fixed, inputs, _ = _export(_edited(given, after), _edited(forward, after))
-    evaluator = ReferenceEvaluator(fixed)
-    outputs: Any = evaluator.run(None, {name: inputs[name] for name in evaluator.input_names})
-    for output, wanted in zip(outputs, expected, strict=True):
+    model = onnx.load_from_string(fixed)
+    fed = {value.name: inputs[value.name] for value in model.graph.input}
+    outputs = Reference(Source(Path(), model, Path.cwd())).run(fed)
+    for output, wanted in zip(outputs.values(), expected, strict=True):
         if output.shape != wanted.shape or not np.allclose(output, wanted, rtol=1e-4, atol=1e-4):
             raise FixFailed("the export of `after` gives other numbers than `before` does")
     return failing, fixed
