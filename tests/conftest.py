@@ -2,7 +2,7 @@ import os
 
 import pytest
 
-from trt_triage.confirm.engines import EngineUnavailable, open_engine
+from trt_triage.engines import EngineUnavailable, open_engine
 
 os.environ["ORT_DISABLE_TELEMETRY"] = "1"  # Some tests run ONNX Runtime themselves.
 

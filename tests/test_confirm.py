@@ -6,8 +6,8 @@ import pytest
 from support import CONV, CORPUS, cli
 
 from trt_triage import triage
-from trt_triage.confirm.engines import Engine, EngineInfo, EngineUnavailable, Run
 from trt_triage.confirm.verdict import confirm
+from trt_triage.engines import Engine, EngineInfo, EngineUnavailable, Run
 from trt_triage.match import examine
 
 SCALES = (

@@ -13,8 +13,8 @@ from onnx.backend.test.loader import load_model_tests
 
 from trt_triage import triage
 from trt_triage.catalog import default_catalog
-from trt_triage.confirm.engines import Job, embedded_engine
-from trt_triage.confirm.engines.pool import _Remembering
+from trt_triage.engines import Job, embedded_engine
+from trt_triage.engines.pool import _Remembering
 from trt_triage.model.checking import check_model
 from trt_triage.model.session import open_session
 from trt_triage.pipeline import Triager

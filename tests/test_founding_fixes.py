@@ -9,7 +9,7 @@ import torch
 from support import diagnose
 from torch.nn import functional
 
-from trt_triage.confirm.engines import Job, embedded_engine
+from trt_triage.engines import Job, embedded_engine
 from trt_triage.shapes import ShapeRange
 
 LOG = "Reshape_9: IShuffleLayer applied to shape tensor must have 0 or 1 reshape dimensions: dimensions were [-1,2]"  # noqa: E501

@@ -9,6 +9,7 @@ LAYERS = [
     {"log"},
     {"catalog"},
     {"match"},
+    {"engines"},
     {"confirm"},
     {"advise"},
     {"model"},

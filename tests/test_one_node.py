@@ -4,9 +4,9 @@ import onnx
 import pytest
 
 from trt_triage.catalog import default_catalog
-from trt_triage.confirm.engines import embedded_engine
 from trt_triage.confirm.models import SynthesisError, model_bytes
 from trt_triage.confirm.one_node import OneNode
+from trt_triage.engines import embedded_engine
 from trt_triage.log import ParserReport
 from trt_triage.pipeline import Triager
 from trt_triage.report import Reproduction

@@ -11,9 +11,9 @@ from trt_triage import InputError
 from trt_triage.authoring import checks
 from trt_triage.authoring.review import review
 from trt_triage.catalog import default_catalog
-from trt_triage.confirm.engines import embedded_engine
-from trt_triage.confirm.engines.python import PythonEngine
 from trt_triage.confirm.recorded import Recording
+from trt_triage.engines import embedded_engine
+from trt_triage.engines.python import PythonEngine
 
 # Format 1 as first released. Later releases must go on reading it, so never edit it to fit them.
 GOOD = """format = 1

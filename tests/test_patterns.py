@@ -1,5 +1,5 @@
 from trt_triage.authoring.review import review
-from trt_triage.confirm.engines import embedded_engine
+from trt_triage.engines import embedded_engine
 
 
 def test_every_pattern_passes_review_on_the_real_engine():

@@ -13,8 +13,8 @@ from trt_triage.authoring import proofs, tools
 from trt_triage.authoring.review import review
 from trt_triage.authoring.running import FixFailed, NotRun
 from trt_triage.catalog import default_catalog
-from trt_triage.confirm.engines import Run, embedded_engine
 from trt_triage.confirm.saving import save
+from trt_triage.engines import Run, embedded_engine
 
 AXES = """While parsing node number 7 [ReduceSum -> "y"]:
 In function reduceTensor:

@@ -17,8 +17,8 @@ from trt_triage.report import Confirmation, Report
 from trt_triage.shapes import Profile, ShapeRange
 
 if TYPE_CHECKING:
-    from trt_triage.confirm.engines import Engine
-    from trt_triage.confirm.engines.pool import EnginePool
+    from trt_triage.engines import Engine
+    from trt_triage.engines.pool import EnginePool
 
 LogSource = str | bytes | PathLike[str] | BinaryIO | Iterator[bytes]
 
@@ -107,7 +107,7 @@ class Triager:
 
     def add_model(self, case: Case, model: Path, profile: Profile) -> None:
         """Finish the case with the model at hand. An empty `profile` means the log's own."""
-        from trt_triage.confirm.engines import EngineUnavailable
+        from trt_triage.engines import EngineUnavailable
         from trt_triage.model.memory import memory_limit
         from trt_triage.model.session import open_session
 
@@ -130,8 +130,8 @@ class Triager:
         add_model_to_report(self.finish(case), case.analysis, model, profile, checked)
 
     def _engine_for(self, analysis: Analysis) -> "Engine":
-        from trt_triage.confirm.engines import EngineChoice
-        from trt_triage.confirm.engines.pool import EnginePool
+        from trt_triage.engines import EngineChoice
+        from trt_triage.engines.pool import EnginePool
 
         self._pool = self._pool or EnginePool(EngineChoice(self.python, self.trtexec))
         environment = analysis.environment

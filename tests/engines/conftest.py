@@ -7,7 +7,7 @@ from pathlib import Path
 
 import pytest
 
-from trt_triage.confirm.engines import discover, embedded_engine
+from trt_triage.engines import discover, embedded_engine
 
 OTHER_RTX = "1.5.0.114"
 

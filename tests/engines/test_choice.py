@@ -14,11 +14,11 @@ from engine_helpers import (
     script,
 )
 
-from trt_triage.confirm.engines import EngineChoice, EngineUnavailable, Job, open_engine
-from trt_triage.confirm.engines import discover as discover_module
-from trt_triage.confirm.engines.choose import rank
-from trt_triage.confirm.engines.discover import Installation, find_installations
-from trt_triage.confirm.engines.python import EMBEDDED_MODULE, PythonEngine
+from trt_triage.engines import EngineChoice, EngineUnavailable, Job, open_engine
+from trt_triage.engines import discover as discover_module
+from trt_triage.engines.choose import rank
+from trt_triage.engines.discover import Installation, find_installations
+from trt_triage.engines.python import EMBEDDED_MODULE, PythonEngine
 from trt_triage.errors import InputError
 from trt_triage.shapes import ShapeRange
 

@@ -8,11 +8,11 @@ from engine_helpers import environment, linux_only
 from typer.testing import CliRunner
 
 from trt_triage.cli.doctor import app
-from trt_triage.confirm.engines import discover
-from trt_triage.confirm.engines.discover import Installation
 from trt_triage.doctor.clashes import find_clashes
 from trt_triage.doctor.gpu import read_driver
 from trt_triage.doctor.records import Checkup, Driver, EngineState, Gpu
+from trt_triage.engines import discover
+from trt_triage.engines.discover import Installation
 
 pytestmark = [linux_only, pytest.mark.usefixtures("bare_machine")]
 

@@ -6,8 +6,8 @@ import pytest
 from engine_helpers import DYNAMIC, conv, reshape
 
 from trt_triage import triage
-from trt_triage.confirm.engines import EngineChoice, Job, open_engine
 from trt_triage.doctor.gpu import read_driver
+from trt_triage.engines import EngineChoice, Job, open_engine
 from trt_triage.shapes import ShapeRange
 
 pytestmark = pytest.mark.gpu

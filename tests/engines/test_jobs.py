@@ -9,9 +9,9 @@ import pytest
 from engine_helpers import DYNAMIC, conv, linux_only, model, reshape
 from onnx import TensorProto, helper, numpy_helper
 
-from trt_triage.confirm.engines import Job, Run, embedded_engine
-from trt_triage.confirm.engines.outcome import discount_cuda_errors
-from trt_triage.confirm.engines.python import LIGHTENED, normalize
+from trt_triage.engines import Job, Run, embedded_engine
+from trt_triage.engines.outcome import discount_cuda_errors
+from trt_triage.engines.python import LIGHTENED, normalize
 from trt_triage.shapes import ShapeRange
 
 BATCHES = ShapeRange((1, 3), (2, 3), (4, 3))

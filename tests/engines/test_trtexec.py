@@ -7,8 +7,8 @@ from pathlib import Path
 import pytest
 from engine_helpers import DYNAMIC, linux_only, script
 
-from trt_triage.confirm.engines import EngineInfo, EngineUnavailable, Job
-from trt_triage.confirm.engines.trtexec import TrtexecEngine, build_arguments
+from trt_triage.engines import EngineInfo, EngineUnavailable, Job
+from trt_triage.engines.trtexec import TrtexecEngine, build_arguments
 from trt_triage.shapes import ShapeRange
 from trt_triage.versions import from_banner
 

@@ -11,8 +11,8 @@ import psutil
 import pytest
 from engine_helpers import DYNAMIC, environment, linux_only, running, wait_for
 
-from trt_triage.confirm.engines import Job, embedded_engine
-from trt_triage.confirm.engines.python import PythonEngine
+from trt_triage.engines import Job, embedded_engine
+from trt_triage.engines.python import PythonEngine
 
 pytestmark = linux_only
 
@@ -113,7 +113,7 @@ def test_a_hang_is_ended_and_costs_only_its_job(misbehaving):
 def test_a_busy_worker_ends_with_its_parent(misbehaving, number):
     program = f"""
 from pathlib import Path
-from trt_triage.confirm.engines.python import Job, PythonEngine
+from trt_triage.engines.python import Job, PythonEngine
 PythonEngine(Path({str(misbehaving)!r})).run(Job(b"hang", stage="load", time_limit=600))"""
     with subprocess.Popen([sys.executable, "-c", program], stderr=subprocess.DEVNULL) as parent:
         wait_for(Path("hanging").exists)
@@ -134,7 +134,7 @@ def test_modules_in_the_cwd_are_not_imported(tmp_path, monkeypatch):
 def test_the_parent_imports_nothing_heavy():
     program = """
 import sys
-from trt_triage.confirm.engines import open_engine
+from trt_triage.engines import open_engine
 open_engine().info
 print(*{"onnx", "numpy", "rich", "tensorrt", "tensorrt_rtx_bindings"} & set(sys.modules))"""
     assert subprocess.check_output([sys.executable, "-c", program]).strip() == b""

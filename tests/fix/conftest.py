@@ -3,7 +3,7 @@ import pytest
 from fix.rewrite_cases import profile_of
 
 from trt_triage.catalog import open_catalog
-from trt_triage.confirm.engines import Job
+from trt_triage.engines import Job
 from trt_triage.model.repair.command import repair_model
 from trt_triage.model.session import open_session
 from trt_triage.render.repair import repair_markdown, repair_text

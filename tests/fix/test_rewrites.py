@@ -8,7 +8,7 @@ from fix.nesting import NESTINGS, in_branches, in_loop
 from fix.rewrite_cases import FITS, LOSSY, NEAR_MISSES, profile_of
 
 from trt_triage.catalog import open_catalog
-from trt_triage.confirm.engines import Job
+from trt_triage.engines import Job
 from trt_triage.model.editing.facts import Facts
 from trt_triage.model.editing.rewrite import Grade, Target, all_rewrites, apply
 from trt_triage.model.editing.snapshots import normalized

@@ -4,7 +4,7 @@ import onnx
 import pytest
 
 from trt_triage.catalog import default_catalog
-from trt_triage.confirm.engines import embedded_engine
+from trt_triage.engines import embedded_engine
 from trt_triage.model.checking import check_model
 from trt_triage.model.reduction import reduce_model
 from trt_triage.model.session import open_session

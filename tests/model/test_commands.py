@@ -5,7 +5,7 @@ from markdown_it import MarkdownIt
 from model import cases
 from support import cli
 
-from trt_triage.confirm.engines import Job
+from trt_triage.engines import Job
 from trt_triage.shapes import profile_flags
 
 FLAGS = profile_flags(cases.IMAGES)

@@ -6,7 +6,7 @@ from model.cases import parse, profile
 from onnx import helper, numpy_helper
 
 from trt_triage.catalog import open_catalog
-from trt_triage.confirm.engines import Job, embedded_engine
+from trt_triage.engines import Job, embedded_engine
 from trt_triage.model import weights
 from trt_triage.model.graphs import declared_dims
 from trt_triage.shapes import profile_from_flags

@@ -4,7 +4,7 @@ import pytest
 from model import cases
 
 from trt_triage.catalog import default_catalog
-from trt_triage.confirm.engines import Run
+from trt_triage.engines import Run
 from trt_triage.model.attempts import Attempt, OutOfTime
 from trt_triage.model.checking import check_model
 from trt_triage.model.net import Net

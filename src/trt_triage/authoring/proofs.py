@@ -16,11 +16,11 @@ from trt_triage.authoring.trials import Trial, errors_of
 from trt_triage.catalog import Pattern
 from trt_triage.catalog.pattern import Reproducer
 from trt_triage.catalog.templates import TemplateError, fill, holds
-from trt_triage.confirm.engines import Engine, Job, Run
 from trt_triage.confirm.jobs import job_for
 from trt_triage.confirm.models import SynthesisError, model_bytes
 from trt_triage.confirm.proof import digest, method
 from trt_triage.confirm.synthesis import Experiment, split_flags
+from trt_triage.engines import Engine, Job, Run
 from trt_triage.match import examine
 
 

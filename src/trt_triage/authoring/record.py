@@ -8,7 +8,7 @@ from trt_triage.authoring.examples import run_examples
 from trt_triage.authoring.trials import require_started, run_trials
 from trt_triage.catalog import default_catalog, sources
 from trt_triage.confirm import recorded
-from trt_triage.confirm.engines import Engine
+from trt_triage.engines import Engine
 from trt_triage.errors import InputError
 
 

@@ -15,7 +15,7 @@ from trt_triage.authoring.proofs import ProofChecker, ProofTally
 from trt_triage.authoring.snippets import SnippetRunner
 from trt_triage.authoring.trials import check_trials, require_started, run_trials
 from trt_triage.catalog import Catalog, open_catalog, sources
-from trt_triage.confirm.engines import Engine
+from trt_triage.engines import Engine
 from trt_triage.errors import InputError
 from trt_triage.match import examine
 

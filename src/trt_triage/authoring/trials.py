@@ -7,10 +7,10 @@ from trt_triage.authoring.checks import Findings
 from trt_triage.authoring.examples import Example
 from trt_triage.catalog import Pattern
 from trt_triage.catalog.templates import TemplateError
-from trt_triage.confirm.engines import Engine, EngineInfo, EngineUnavailable, Run
 from trt_triage.confirm.jobs import job_for
 from trt_triage.confirm.synthesis import Experiment, synthesize
 from trt_triage.confirm.verdict import confirm
+from trt_triage.engines import Engine, EngineInfo, EngineUnavailable, Run
 from trt_triage.errors import InputError
 from trt_triage.match import Analysis, Finding
 from trt_triage.report import Confirmation

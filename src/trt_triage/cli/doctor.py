@@ -4,9 +4,9 @@ import typer
 
 from trt_triage.cli import options
 from trt_triage.cli.options import Format
-from trt_triage.confirm.engines import EngineChoice
 from trt_triage.doctor import examine
 from trt_triage.doctor.text import render_checkup
+from trt_triage.engines import EngineChoice
 from trt_triage.match import checked_version
 from trt_triage.render.redact import redact
 from trt_triage.render.terminal import Terminal

@@ -7,7 +7,7 @@ import typer
 
 from trt_triage.cli import model_options, options
 from trt_triage.cli.options import Format
-from trt_triage.confirm.engines import EngineChoice
+from trt_triage.engines import EngineChoice
 from trt_triage.match import checked_version
 from trt_triage.model.output import require_new
 from trt_triage.model.session import TIME_LIMIT

@@ -9,7 +9,7 @@ import typer
 
 from trt_triage.catalog import Pattern, open_catalog
 from trt_triage.cli import options
-from trt_triage.confirm.engines import Engine, EngineChoice, embedded_engine, open_engine
+from trt_triage.engines import Engine, EngineChoice, embedded_engine, open_engine
 
 app = options.new_app()
 

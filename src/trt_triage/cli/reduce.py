@@ -6,7 +6,7 @@ import typer
 
 from trt_triage.cli import model_options, options
 from trt_triage.cli.options import Format
-from trt_triage.confirm.engines import EngineChoice, open_engine
+from trt_triage.engines import EngineChoice, open_engine
 from trt_triage.model.output import require_new
 from trt_triage.model.session import TIME_LIMIT
 

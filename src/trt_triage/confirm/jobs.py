@@ -3,8 +3,8 @@
 import math
 import re
 
-from trt_triage.confirm.engines import Job
 from trt_triage.confirm.models import SynthesisError, model_bytes
+from trt_triage.engines import Job
 from trt_triage.errors import InputError
 from trt_triage.log.facts import command_flags
 from trt_triage.report import Reproduction

@@ -4,11 +4,11 @@ import re
 
 from trt_triage import versions
 from trt_triage.catalog.templates import TemplateError
-from trt_triage.confirm.engines import Engine, EngineInfo, EngineUnavailable, Run
 from trt_triage.confirm.jobs import job_for
 from trt_triage.confirm.models import SynthesisError
 from trt_triage.confirm.proof import what_worked
 from trt_triage.confirm.synthesis import Experiment, synthesize
+from trt_triage.engines import Engine, EngineInfo, EngineUnavailable, Run
 from trt_triage.match import Analysis, Finding, examine
 from trt_triage.report import Confirmation, Status
 

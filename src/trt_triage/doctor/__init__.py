@@ -2,12 +2,12 @@
 
 from pathlib import Path
 
-from trt_triage.confirm.engines import EngineChoice, EngineUnavailable
-from trt_triage.confirm.engines.choose import candidates
-from trt_triage.confirm.engines.discover import Installation
 from trt_triage.doctor.clashes import find_clashes
 from trt_triage.doctor.gpu import read_driver
 from trt_triage.doctor.records import Checkup, EngineState
+from trt_triage.engines import EngineChoice, EngineUnavailable
+from trt_triage.engines.choose import candidates
+from trt_triage.engines.discover import Installation
 from trt_triage.versions import is_rtx
 
 

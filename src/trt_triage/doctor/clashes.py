@@ -8,8 +8,8 @@ from pathlib import Path
 
 from packaging.utils import canonicalize_name
 
-from trt_triage.confirm.engines.discover import Installation, library_version, search_path
 from trt_triage.doctor.records import Clash, Driver
+from trt_triage.engines.discover import Installation, library_version, search_path
 from trt_triage.versions import shorten
 
 _WHEEL = re.compile(r"tensorrt(?:-cu(?P<cuda>\d+))?(?:-(?P<part>libs|bindings))?")

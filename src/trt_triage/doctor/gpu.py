@@ -5,8 +5,8 @@ import re
 import sys
 from pathlib import Path
 
-from trt_triage.confirm.engines.discover import read_text
 from trt_triage.doctor.records import Driver, Gpu
+from trt_triage.engines.discover import read_text
 
 LIBRARY = "nvcuda.dll" if sys.platform == "win32" else "libcuda.so.1"
 _CAPABILITY_MAJOR, _CAPABILITY_MINOR = 75, 76  # CUdevice_attribute, in cuda.h

@@ -2,8 +2,8 @@
 
 from collections.abc import Iterator
 
-from trt_triage.confirm.engines import EngineInfo
 from trt_triage.doctor.records import Checkup, Driver, EngineState
+from trt_triage.engines import EngineInfo
 from trt_triage.render.terminal import Terminal
 
 

@@ -6,7 +6,7 @@ from functools import cached_property
 from pathlib import Path
 
 from trt_triage.catalog import Catalog
-from trt_triage.confirm.engines import Job, Run, Stage
+from trt_triage.engines import Job, Run, Stage
 from trt_triage.match import Analysis, Finding, examine
 from trt_triage.model.session import Session
 from trt_triage.report import Evidence

@@ -8,7 +8,7 @@ from pathlib import Path
 from threading import Event, Thread
 from typing import TYPE_CHECKING
 
-from trt_triage.confirm.engines import Engine, EngineUnavailable
+from trt_triage.engines import Engine, EngineUnavailable
 from trt_triage.errors import InputError
 
 if TYPE_CHECKING:

@@ -6,7 +6,7 @@ from pathlib import Path
 from onnx import ModelProto
 from onnx.external_data_helper import uses_external_data
 
-from trt_triage.confirm.engines import Job, Stage
+from trt_triage.engines import Job, Stage
 from trt_triage.errors import InputError
 from trt_triage.model import weights
 from trt_triage.model.attempts import Attempt, OutOfTime

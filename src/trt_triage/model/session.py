@@ -13,7 +13,7 @@ from tempfile import TemporaryDirectory
 from threading import Thread
 from typing import TYPE_CHECKING
 
-from trt_triage.confirm.engines import Engine, Job, Run
+from trt_triage.engines import Engine, Job, Run
 from trt_triage.model.progress import Progress
 from trt_triage.shapes import Profile
 

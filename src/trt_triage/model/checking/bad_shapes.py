@@ -3,7 +3,7 @@
 import shlex
 from collections.abc import Iterator
 
-from trt_triage.confirm.engines import EngineInfo
+from trt_triage.engines import EngineInfo
 from trt_triage.model.checking.frozen import Frozen, frozen_size
 from trt_triage.model.context import context_of
 from trt_triage.model.culprits import named

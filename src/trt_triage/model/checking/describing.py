@@ -9,7 +9,7 @@ from pathlib import Path
 from trt_triage.advise import describe
 from trt_triage.catalog.kb import KnowledgeBase
 from trt_triage.catalog.kb.tables import Operator
-from trt_triage.confirm.engines import EngineInfo
+from trt_triage.engines import EngineInfo
 from trt_triage.model.attempts import Attempt
 from trt_triage.model.checking.blockers import Blocker
 from trt_triage.model.context import context_of

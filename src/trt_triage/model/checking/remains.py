@@ -3,7 +3,7 @@
 import re
 from collections.abc import Callable, Iterator
 
-from trt_triage.confirm.engines import Run
+from trt_triage.engines import Run
 from trt_triage.model.attempts import Attempt
 from trt_triage.model.context import is_squeeze
 from trt_triage.model.culprits import WANTS_CONSTANT

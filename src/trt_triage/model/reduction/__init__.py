@@ -4,7 +4,7 @@ from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 
-from trt_triage.confirm.engines import Engine
+from trt_triage.engines import Engine
 from trt_triage.model.attempts import Attempt, OutOfTime, build
 from trt_triage.model.context import context_of
 from trt_triage.model.culprits import explain

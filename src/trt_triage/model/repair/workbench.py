@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from tempfile import mkdtemp
 
-from trt_triage.confirm.engines import Run
+from trt_triage.engines import Run
 from trt_triage.model import attempts
 from trt_triage.model.attempts import Attempt
 from trt_triage.model.checking import check_model

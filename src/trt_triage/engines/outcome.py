@@ -3,7 +3,7 @@
 import re
 from dataclasses import replace
 
-from trt_triage.confirm.engines.base import EngineUnavailable, Run
+from trt_triage.engines.base import EngineUnavailable, Run
 from trt_triage.processes import crashed, describe_exit
 
 # TensorRT-RTX looks for a GPU (35: no driver, 100: no device) and then builds without one.

@@ -7,7 +7,7 @@ from contextlib import suppress
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from trt_triage.confirm.engines.base import (
+from trt_triage.engines.base import (
     OLD_WORKSPACE,
     START_LIMIT,
     Engine,
@@ -16,8 +16,8 @@ from trt_triage.confirm.engines.base import (
     Job,
     Run,
 )
-from trt_triage.confirm.engines.child import Child
-from trt_triage.confirm.engines.outcome import discount_cuda_errors, start_failure
+from trt_triage.engines.child import Child
+from trt_triage.engines.outcome import discount_cuda_errors, start_failure
 from trt_triage.processes import crashed, describe_exit, end_with_parent
 from trt_triage.shapes import profile_flags, shapes_spec
 from trt_triage.versions import from_banner, in_range

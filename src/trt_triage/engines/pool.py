@@ -3,9 +3,9 @@
 import hashlib
 from dataclasses import replace
 
-from trt_triage.confirm.engines.base import Engine, EngineChoice, EngineInfo, Job, Run
-from trt_triage.confirm.engines.choose import FirstThatStarts, candidates
-from trt_triage.confirm.engines.discover import Installation
+from trt_triage.engines.base import Engine, EngineChoice, EngineInfo, Job, Run
+from trt_triage.engines.choose import FirstThatStarts, candidates
+from trt_triage.engines.discover import Installation
 
 
 class EnginePool:

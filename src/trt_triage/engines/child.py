@@ -12,7 +12,7 @@ from contextlib import suppress
 from queue import Empty, SimpleQueue
 from threading import Thread
 
-from trt_triage.confirm.engines.base import EngineUnavailable
+from trt_triage.engines.base import EngineUnavailable
 
 _Process = subprocess.Popen[bytes]
 

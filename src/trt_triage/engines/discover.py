@@ -9,9 +9,9 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal
 
-from trt_triage.confirm.engines.base import Engine
-from trt_triage.confirm.engines.python import EMBEDDED_MODULE, MODULES, PythonEngine
-from trt_triage.confirm.engines.trtexec import TrtexecEngine
+from trt_triage.engines.base import Engine
+from trt_triage.engines.python import EMBEDDED_MODULE, MODULES, PythonEngine
+from trt_triage.engines.trtexec import TrtexecEngine
 
 TRTEXEC_FOLDERS = (
     Path("/usr/src/tensorrt/bin"),  # JetPack and the Debian packages

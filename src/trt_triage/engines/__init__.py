@@ -1,6 +1,6 @@
 """The TensorRT installations that can run a model, behind one interface."""
 
-from trt_triage.confirm.engines.base import (
+from trt_triage.engines.base import (
     TIME_LIMIT,
     Engine,
     EngineChoice,
@@ -10,8 +10,8 @@ from trt_triage.confirm.engines.base import (
     Run,
     Stage,
 )
-from trt_triage.confirm.engines.choose import open_engine
-from trt_triage.confirm.engines.python import embedded_engine
+from trt_triage.engines.choose import open_engine
+from trt_triage.engines.python import embedded_engine
 
 __all__ = [
     "TIME_LIMIT",

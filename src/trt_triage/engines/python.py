@@ -9,7 +9,7 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
-from trt_triage.confirm.engines.base import (
+from trt_triage.engines.base import (
     OLD_WORKSPACE,
     START_LIMIT,
     Engine,
@@ -18,8 +18,8 @@ from trt_triage.confirm.engines.base import (
     Job,
     Run,
 )
-from trt_triage.confirm.engines.child import Child
-from trt_triage.confirm.engines.outcome import discount_cuda_errors, start_failure
+from trt_triage.engines.child import Child
+from trt_triage.engines.outcome import discount_cuda_errors, start_failure
 from trt_triage.processes import describe_exit
 
 WORKER = Path(__file__).with_name("worker.py")
