@@ -9,7 +9,7 @@ from support import ROOT, cli
 
 from trt_triage import report
 from trt_triage.catalog import pattern
-from trt_triage.cli import COMMANDS
+from trt_triage.cli.entry import COMMANDS
 
 PAGES = [*ROOT.glob("*.md"), *ROOT.glob("docs/*.md")]
 

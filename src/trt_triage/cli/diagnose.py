@@ -7,7 +7,8 @@ from typing import Annotated
 import typer
 
 from trt_triage.catalog import open_catalog
-from trt_triage.cli import COMMANDS, complain, options
+from trt_triage.cli import options
+from trt_triage.cli.entry import COMMANDS, complain
 from trt_triage.cli.options import Format
 from trt_triage.cli.output import save_reproducers, show_case, show_report, show_summary
 from trt_triage.errors import InputError

@@ -6,13 +6,15 @@ from typing import Annotated
 import typer
 
 from trt_triage.catalog import open_catalog
-from trt_triage.cli import give_up_output, options
+from trt_triage.cli import options
+from trt_triage.cli.entry import give_up_output
 from trt_triage.cli.options import Format
 from trt_triage.cli.output import save_reproducers, show_case, show_report
 from trt_triage.errors import InputError
 from trt_triage.match import checked_version
 from trt_triage.pipeline import Triager
-from trt_triage.watch import diagnose_ended, run_command
+from trt_triage.watch.command import run_command
+from trt_triage.watch.outcome import diagnose_ended
 
 app = options.new_app()
 

@@ -1,18 +1,11 @@
 """Read a log: bytes to messages, runs, parser reports and facts."""
 
-from collections.abc import Iterable, Mapping
-from dataclasses import dataclass
-from functools import cached_property
-
-from trt_triage import versions
-from trt_triage.log import endings, facts, messages, runs, tracebacks
-from trt_triage.log.messages import Message, read_messages
+from trt_triage.log.messages import Message
 from trt_triage.log.needles import Needles
-from trt_triage.log.parser_reports import ParserReport, read_parser_reports
-from trt_triage.log.runs import Run, read_runs
-from trt_triage.log.sieve import BANNER, Line, Sieve
+from trt_triage.log.parser_reports import ParserReport
+from trt_triage.log.reader import Log, needles_for, read_log
+from trt_triage.log.runs import Run
 from trt_triage.log.source import read_chunks
-from trt_triage.report import Environment
 
 __all__ = [
     "Log",
@@ -24,65 +17,3 @@ __all__ = [
     "read_chunks",
     "read_log",
 ]
-
-
-@dataclass
-class Log:
-    lines: list[Line]
-    messages: list[Message]
-    runs: list[Run]
-    reports: list[ParserReport]
-    overflowed: bool
-    """It had more distinct errors than are kept."""
-
-    def environment(self, run: Run | None = None) -> Environment:
-        """The facts of a run; by default, of trtexec's first. Others lend it only their machine."""
-        if len(self.runs) <= 1:
-            return _read_environment(self.messages, self.lines)
-        run = run or next((run for run in self.runs if run.verdict), None)
-        if run is None:
-            return self._around_trtexec
-        own = self._of([run], run.banner)
-        around = self._around_trtexec
-        machine = around if run.verdict else self._of(self.runs)
-        own.front_end = own.front_end or around.front_end
-        own.windows |= machine.windows
-        if not own.gpu:
-            own.gpu, own.compute_capability = machine.gpu, machine.compute_capability
-            own.jetson |= machine.jetson
-        agreed = len({other.release for other in self.runs} - {None}) <= 1
-        version = machine.tensorrt if agreed and not own.tensorrt else None
-        if version and (machine.rtx or versions.in_range(version, own.inferred or "")):
-            own.tensorrt, own.inferred, own.rtx = version, None, machine.rtx
-        return own
-
-    @cached_property
-    def _around_trtexec(self) -> Environment:
-        return self._of([run for run in self.runs if not run.verdict])
-
-    def _of(self, runs: Iterable[Run], banner: int | None = None) -> Environment:
-        found = [self.messages[position] for run in runs for position in run.span]
-        if banner is not None:  # Its lines may hold the banner of a run that overlaps it.
-            found.insert(0, self.messages[banner])
-        return _read_environment(found, [self.lines[row] for row in {m.row for m in found}])
-
-
-def _read_environment(found: list[Message], lines: list[Line]) -> Environment:
-    raw = b"\n".join(line.data for line in lines).decode(errors="replace")
-    return facts.read_environment(found, raw)
-
-
-def needles_for(
-    literals: Iterable[str], once: Iterable[str] = (), compiled: Mapping[str, bytes] | None = None
-) -> Needles:
-    """The caller's needles, and those that the reader needs for itself."""
-    own = (BANNER, tracebacks.HEADER, *messages.NEEDLES, *facts.NEEDLES, *runs.NEEDLES)
-    return Needles((*own, *endings.NEEDLES, *literals), once, compiled or {})
-
-
-def read_log(chunks: Iterable[bytes], needles: Needles) -> Log:
-    sieve = Sieve(needles, {*endings.NEEDLES, *facts.VALUED})
-    sieve.feed(chunks)
-    found = runs.without_empty_builds(read_messages(sieve.lines))
-    tracebacks.mark_exceptions(found)
-    return Log(sieve.lines, found, read_runs(found), read_parser_reports(found), sieve.overflowed)

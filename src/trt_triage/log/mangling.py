@@ -6,7 +6,7 @@ import re
 from collections.abc import Iterator, Sequence
 from itertools import pairwise
 
-from trt_triage.log.sieve import Line
+from trt_triage.log.line_filter import Line
 from trt_triage.log.speakers import is_tagged
 
 MIN_WRAP_WIDTH = 60

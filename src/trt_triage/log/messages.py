@@ -7,8 +7,8 @@ from itertools import zip_longest
 from typing import Literal
 
 from trt_triage.log.endings import Ending, read_ending
+from trt_triage.log.line_filter import Line
 from trt_triage.log.mangling import clean_lines
-from trt_triage.log.sieve import Line
 from trt_triage.log.speakers import Lines, by_speaker
 
 Severity = Literal["error", "warning", "info", "verbose"]

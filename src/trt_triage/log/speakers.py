@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterable
 
-from trt_triage.log.sieve import Line
+from trt_triage.log.line_filter import Line
 
 Lines = list[tuple[Line, str]]
 

@@ -11,7 +11,7 @@ import pytest
 from engine_helpers import linux_only, wait_for
 from support import COMMAND, CONV, cli
 
-from trt_triage.cli import COMMANDS
+from trt_triage.cli.entry import COMMANDS
 
 pytestmark = linux_only
 

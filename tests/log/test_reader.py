@@ -4,7 +4,7 @@ import pytest
 from support import CONV, CORPUS, diagnose, patterns
 
 from trt_triage.log import needles_for, read_chunks, read_log
-from trt_triage.log.sieve import EDGE
+from trt_triage.log.line_filter import EDGE
 
 ROUTINE = "[01/02/2027-09:00:00] [V] [TRT] Tactic: 0x0000000000000001 Time: 0.0123\n"
 RESHAPE = (

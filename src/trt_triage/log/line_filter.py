@@ -53,7 +53,7 @@ class Line:
     repeats: int = 1
 
 
-class Sieve:
+class LineFilter:
     def __init__(self, needles: Needles, valued: Collection[str]) -> None:
         """After a `valued` needle comes a number that tells lines apart, such as a status."""
         self.lines: list[Line] = []
