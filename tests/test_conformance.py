@@ -13,10 +13,10 @@ from onnx.backend.test.loader import load_model_tests
 
 from trt_triage import triage
 from trt_triage.catalog import default_catalog
+from trt_triage.check.checker import check_model
 from trt_triage.engines import Job, embedded_engine
 from trt_triage.engines.pool import _Remembering
-from trt_triage.model.checking import check_model
-from trt_triage.model.session import open_session
+from trt_triage.engines.session import open_session
 from trt_triage.pipeline import Triager
 
 SEPARATOR = "@@@ "

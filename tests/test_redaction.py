@@ -4,9 +4,9 @@ import random
 import re
 import shlex
 
+import model_cases as cases
 import onnx
 import pytest
-from model import cases
 from support import CORPUS, cli, diagnose
 
 from trt_triage.advise import write_report

@@ -108,8 +108,8 @@ class Triager:
     def add_model(self, case: Case, model: Path, profile: Profile) -> None:
         """Finish the case with the model at hand. An empty `profile` means the log's own."""
         from trt_triage.engines import EngineUnavailable
-        from trt_triage.model.memory import memory_limit
-        from trt_triage.model.session import open_session
+        from trt_triage.engines.memory import memory_limit
+        from trt_triage.engines.session import open_session
 
         environment, checked = case.analysis.environment, None
         logged = environment.shapes.items()
@@ -122,10 +122,10 @@ class Triager:
                 memory_limit(model, engine),
                 open_session(model, profile, engine, self.catalog) as session,
             ):
-                from trt_triage.model.checking import check_model
+                from trt_triage.check.checker import check_model
 
                 checked = check_model(session, environment.tensorrt)
-        from trt_triage.model.with_log import add_model_to_report
+        from trt_triage.check.with_log import add_model_to_report
 
         add_model_to_report(self.finish(case), case.analysis, model, profile, checked)
 

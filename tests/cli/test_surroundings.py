@@ -65,7 +65,7 @@ def test_a_model_commands_progress_needs_no_stderr(streams):
     script = """
 import sys, threading
 from trt_triage import cli
-from trt_triage.model import progress
+from trt_triage.engines import progress
 progress.FIRST_AFTER = 0
 threading.excepthook = lambda _: print("the progress line died")
 sys.argv[1:] = ["check", "m.onnx", "--format=json"]

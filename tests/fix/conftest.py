@@ -4,8 +4,8 @@ from fix.rewrite_cases import profile_of
 
 from trt_triage.catalog import open_catalog
 from trt_triage.engines import Job
-from trt_triage.model.repair.command import repair_model
-from trt_triage.model.session import open_session
+from trt_triage.engines.session import open_session
+from trt_triage.fix.command import repair_model
 from trt_triage.render.repair import repair_markdown, repair_text
 from trt_triage.render.terminal import Terminal
 from trt_triage.shapes import profile_flags

@@ -4,7 +4,7 @@ from dataclasses import dataclass, field
 
 import onnx
 
-from trt_triage.model.graphs import declared_dims, runtime_inputs
+from trt_triage.graph.protos import declared_dims, runtime_inputs
 from trt_triage.shapes import ShapeRange
 
 RANGES = {"n": (1, 2, 4), "h": (8, 16, 33), "w": (8, 12, 20), "one": (1, 1, 1), "two": (2, 3, 4)}

@@ -7,7 +7,7 @@ from fix import rewrite_cases as cases
 from fix.generated import runner
 from fix.rewrite_cases import parse
 
-from trt_triage.model.graphs import walk
+from trt_triage.graph.protos import walk
 from trt_triage.render.repair import repair_text
 from trt_triage.render.terminal import Terminal
 from trt_triage.report import Grade

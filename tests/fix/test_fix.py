@@ -13,10 +13,10 @@ from fix.nesting import NESTINGS
 from fix.rewrite_cases import parse
 from markdown_it import MarkdownIt
 
-from trt_triage.model import loading
-from trt_triage.model.editing.nodes import behind, operand
-from trt_triage.model.editing.rewrite import all_rewrites
-from trt_triage.model.repair import obstacles
+from trt_triage.fix import obstacles
+from trt_triage.fix.editing import loading
+from trt_triage.fix.editing.nodes import behind, operand
+from trt_triage.fix.editing.rewrite import all_rewrites
 from trt_triage.render.repair import repair_markdown, repair_text
 from trt_triage.render.terminal import Terminal
 from trt_triage.report import Grade

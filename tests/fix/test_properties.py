@@ -5,9 +5,9 @@ import onnx
 import pytest
 from fix.generated import PROFILE, any_shapes, generate, runner
 
-from trt_triage.model.net import Net
-from trt_triage.model.symbolic.inference import SymbolicShapes
-from trt_triage.model.tracing import Tracer
+from trt_triage.graph.index import Net
+from trt_triage.graph.symbolic.inference import SymbolicShapes
+from trt_triage.graph.tracing import Tracer
 from trt_triage.shapes import profile_from_flags
 
 

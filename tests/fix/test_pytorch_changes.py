@@ -4,7 +4,7 @@ import math
 
 import pytest
 
-from trt_triage.model.editing.rewrite import all_rewrites
+from trt_triage.fix.editing.rewrite import all_rewrites
 
 torch = pytest.importorskip("torch")
 

@@ -9,12 +9,12 @@ from fix.rewrite_cases import FITS, LOSSY, NEAR_MISSES, profile_of
 
 from trt_triage.catalog import open_catalog
 from trt_triage.engines import Job
-from trt_triage.model.editing.facts import Facts
-from trt_triage.model.editing.rewrite import Grade, Target, all_rewrites, apply
-from trt_triage.model.editing.snapshots import normalized
-from trt_triage.model.graphs import walk
-from trt_triage.model.repair.compare import Baseline
-from trt_triage.model.source import Source
+from trt_triage.fix.compare import Baseline
+from trt_triage.fix.editing.facts import Facts
+from trt_triage.fix.editing.rewrite import Grade, Target, all_rewrites, apply
+from trt_triage.fix.editing.snapshots import normalized
+from trt_triage.graph.protos import walk
+from trt_triage.graph.source import Source
 
 
 def each(cases):

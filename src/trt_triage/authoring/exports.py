@@ -20,8 +20,8 @@ def export_both(given: str, forward: str, before: str, after: str) -> tuple[byte
     import numpy as np
     import onnx
 
-    from trt_triage.model.runtime.reference import Reference, runtime_problem
-    from trt_triage.model.source import Source
+    from trt_triage.graph.runtime.reference import Reference, runtime_problem
+    from trt_triage.graph.source import Source
 
     if problem := runtime_problem():
         raise NotRun(problem)

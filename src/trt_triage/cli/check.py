@@ -6,8 +6,8 @@ from trt_triage.cli import model_options, options
 from trt_triage.cli.options import Format
 from trt_triage.cli.output import show_report
 from trt_triage.engines import EngineChoice
+from trt_triage.engines.session import TIME_LIMIT
 from trt_triage.match import checked_version
-from trt_triage.model.session import TIME_LIMIT
 
 app = options.new_app()
 
@@ -36,7 +36,7 @@ def check(
     with model_options.started(
         model, profile, choice, version, patterns, time_limit, memory_limit
     ) as session:
-        from trt_triage.model.checking import check_model
+        from trt_triage.check.checker import check_model
 
         report = check_model(session, version)
     show_report(report, format, template, not no_redact)

@@ -8,9 +8,9 @@ import typer
 from trt_triage.cli import model_options, options
 from trt_triage.cli.options import Format
 from trt_triage.engines import EngineChoice
+from trt_triage.engines.session import TIME_LIMIT
+from trt_triage.graph.output import require_new
 from trt_triage.match import checked_version
-from trt_triage.model.output import require_new
-from trt_triage.model.session import TIME_LIMIT
 from trt_triage.render.repair import repair_markdown, repair_text
 from trt_triage.report import Grade
 
@@ -51,7 +51,7 @@ def fix(
     with model_options.started(
         model, profile, choice, version, patterns, time_limit, memory_limit
     ) as session:
-        from trt_triage.model.repair.command import repair_model
+        from trt_triage.fix.command import repair_model
 
         result = repair_model(session, output, version, [Grade(risk.value) for risk in allow or ()])
     if format is Format.json:

@@ -8,9 +8,9 @@ from typing import Annotated
 import typer
 
 from trt_triage.engines import EngineChoice, EngineUnavailable, open_engine
+from trt_triage.engines.memory import memory_limit
+from trt_triage.engines.session import Session, open_session, start_build
 from trt_triage.errors import InputError
-from trt_triage.model.memory import memory_limit
-from trt_triage.model.session import Session, open_session, start_build
 from trt_triage.shapes import Profile
 from trt_triage.versions import is_rtx
 

@@ -7,8 +7,8 @@ import typer
 from trt_triage.cli import model_options, options
 from trt_triage.cli.options import Format
 from trt_triage.engines import EngineChoice, open_engine
-from trt_triage.model.output import require_new
-from trt_triage.model.session import TIME_LIMIT
+from trt_triage.engines.session import TIME_LIMIT
+from trt_triage.graph.output import require_new
 
 app = options.new_app()
 
@@ -41,7 +41,7 @@ def reduce(
         ) as session,
         open_engine(choice) as fresh,
     ):
-        from trt_triage.model.reduction import reduce_model
+        from trt_triage.reduce.reducer import reduce_model
 
         result = reduce_model(session, fresh, output, keep_weights)
     if format is Format.json:

@@ -1,0 +1,1 @@
+"""`check`: build the user's model, and find every blocker with its culprit."""

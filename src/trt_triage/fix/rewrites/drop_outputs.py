@@ -1,0 +1,32 @@
+"""A side output, such as a loss or an attention map, is all that needs the failing node."""
+
+import onnx_ir as ir
+
+from trt_triage.fix.editing.editor import Editor
+from trt_triage.fix.editing.nodes import is_used, require, upstream
+from trt_triage.fix.editing.rewrite import Grade, Rewrite
+
+
+def edit(node: ir.Node, editor: Editor) -> None:
+    graph = editor.model.graph
+    needing = [value for value in graph.outputs if node in upstream([value])]
+    extras = [value for value in node.outputs[1:] if is_used(value)]
+    if extras and len(needing) == len(graph.outputs):
+        readers = {user for value in extras for user in value.consumers()}
+        needing = [v for v in graph.outputs if v in extras or readers & upstream([v])]
+    require(0 < len(needing) < len(graph.outputs))
+    for value in needing:
+        graph.outputs.remove(value)
+
+
+REWRITE = Rewrite(
+    summary="Drop the outputs that need the failing node",
+    grade=Grade.INTERFACE,
+    caveat="The model no longer returns them; compute them outside the engine if they matter.",
+    patterns=("unsupported-operator", "extra-outputs-unsupported", "rtx-lacks-operator"),
+    edit=edit,
+    ops=None,
+    scope="node",
+    before="return logits, extra",
+    after="return logits",
+)

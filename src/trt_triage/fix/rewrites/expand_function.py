@@ -1,0 +1,66 @@
+"""ONNX defines many newer operators (Gelu, Mish, HardSwish, Attention, ...) by older ones."""
+
+from contextlib import suppress
+
+import onnx
+import onnx.inliner
+import onnx_ir as ir
+
+from trt_triage.fix.editing.editor import Editor
+from trt_triage.fix.editing.nodes import known, operands, require, subgraphs
+from trt_triage.fix.editing.rewrite import Grade, Rewrite
+
+_SPELLED_OUT_ELSEWHERE = (
+    "AffineGrid",
+    "GroupNorm",
+    "InstanceNorm",
+    "LayerNorm",
+    "RMSNorm",
+    "DynamicQuantize",
+)
+_UNSTABLE = ("MeanVarianceNormalization", "ReduceLogSumExp", "Softplus")
+"""Their definitions overflow or cancel where a kernel need not."""
+
+
+def edit(node: ir.Node, editor: Editor) -> None:
+    require(node.domain == "" and not subgraphs(node))
+    require(not node.op_type.startswith(_SPELLED_OUT_ELSEWHERE))
+    stable = node.op_type not in _UNSTABLE
+    editor.assume(f"The inputs of {node.op_type} are of moderate size.", unless=stable)
+    inputs = [
+        None
+        if value is None
+        else ir.val(f"input{index}", known(editor.facts.dtype(value)), editor.facts.dims(value))
+        for index, value in enumerate(node.inputs)
+    ]
+    outputs = [
+        ir.val(f"output{index}", editor.facts.dtype(v)) for index, v in enumerate(node.outputs)
+    ]
+    call = ir.Node("", node.op_type, inputs, node.attributes.values(), outputs=outputs)
+    given = [value for value in inputs if value is not None]
+    graph = ir.Graph(given, outputs, nodes=[call], opset_imports={"": editor.opset}, name="call")
+    proto = ir.serde.serialize_model(ir.Model(graph, ir_version=editor.model.ir_version))
+    # The definitions lean on CastLike, which is as new to TensorRT as what they define.
+    for op_type in (node.op_type, "CastLike"):
+        with suppress(
+            RuntimeError, onnx.checker.ValidationError, onnx.shape_inference.InferenceError
+        ):
+            typed = onnx.shape_inference.infer_shapes(proto)
+            proto = onnx.inliner.inline_selected_functions(
+                typed, [("", op_type)], inline_schema_functions=True
+            )
+    body = ir.serde.deserialize_model(proto)
+    require(all(step.op_type != node.op_type for step in body.graph))
+    editor.replace(*editor.splice(body.graph, operands(node)))
+
+
+REWRITE = Rewrite(
+    summary="Replace an operator with its definition in the ONNX standard",
+    grade=Grade.EXACT,
+    patterns=("unsupported-operator",),
+    edit=edit,
+    ops=None,
+    scope="operator",
+    before="y = F.gelu(x)",
+    after="y = 0.5 * x * (1 + torch.erf(x / math.sqrt(2)))",
+)

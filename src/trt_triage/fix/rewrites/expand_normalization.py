@@ -1,0 +1,63 @@
+"""Normalizations in plain arithmetic. ONNX's own expansions use E[x²] - E[x]², which cancels."""
+
+import onnx_ir as ir
+
+from trt_triage.fix.editing.editor import Editor
+from trt_triage.fix.editing.nodes import known, operand, optional, require
+from trt_triage.fix.editing.rewrite import Grade, Rewrite
+
+T = ir.DataType
+
+
+def edit(node: ir.Node, editor: Editor) -> None:
+    data, scale, bias = operand(node), operand(node, 1), optional(node, 2)
+    dtype, rank = known(editor.facts.dtype(data)), editor.facts.rank(data)
+    x = data if dtype == T.DOUBLE else editor.cast(data, T.FLOAT)
+    epsilon = editor.like(node.attributes.get_float("epsilon", 1e-5), x)
+
+    by_channel = node.op_type in ("GroupNormalization", "InstanceNormalization")
+    axes = range(2 if by_channel else node.attributes.get_int("axis", -1) % rank, rank)
+    if node.op_type == "GroupNormalization":
+        require(editor.opset >= 21)  # Before, its scale was by group.
+        x, axes = (
+            editor.op("Reshape", x, [0, known(node.attributes.get_int("num_groups")), -1]),
+            range(2, 3),
+        )
+
+    def mean(value: ir.Value) -> ir.Value:
+        return editor.along("ReduceMean", value, axes)
+
+    centre = mean(x)
+    centred = x if node.op_type == "RMSNormalization" else editor.op("Sub", x, centre)
+    spread = editor.op("Sqrt", editor.op("Add", mean(editor.op("Mul", centred, centred)), epsilon))
+    result = editor.op("Div", centred, spread)
+    if node.op_type == "GroupNormalization":
+        result = editor.op("Reshape", result, editor.op("Shape", data))
+    if dtype not in (T.FLOAT, T.DOUBLE):
+        result = editor.cast(result, dtype)
+    for op_type, term in (("Mul", scale), ("Add", bias)):
+        if term is not None:
+            term = editor.op("Reshape", term, [-1] + [1] * (rank - 2)) if by_channel else term
+            result = editor.op(op_type, result, term)
+    editor.replace(result, centre, editor.op("Reciprocal", spread))
+
+
+REWRITE = Rewrite(
+    summary="Spell out a normalization as means, a square root and a division",
+    grade=Grade.EXACT,
+    caveat="With --fp16 the squares can overflow: keep the new layers in float32.",
+    patterns=(
+        "unsupported-operator",
+        "normalization-rank",
+        "extra-outputs-unsupported",
+        "operator-needs-static-shape",
+    ),
+    edit=edit,
+    ops=("GroupNormalization", "InstanceNormalization", "LayerNormalization", "RMSNormalization"),
+    scope="operator",
+    before="y = F.layer_norm(x, x.shape[-1:], weight, bias, eps)",
+    after=(
+        "centred = x - x.mean(-1, keepdim=True)\n"
+        "y = centred / (centred.pow(2).mean(-1, keepdim=True) + eps).sqrt() * weight + bias"
+    ),
+)

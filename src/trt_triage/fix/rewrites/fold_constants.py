@@ -1,0 +1,96 @@
+"""An input that must be a constant, and is one in all but form."""
+
+from contextlib import suppress
+
+import numpy as np
+import onnx_ir as ir
+from onnx import GraphProto
+from onnx.reference import ReferenceEvaluator
+
+from trt_triage.fix.editing.editor import Editor
+from trt_triage.fix.editing.nodes import (
+    PARAMETERS,
+    RANDOM,
+    Array,
+    DoesNotFit,
+    in_order_of_use,
+    known,
+    made_by,
+    operand,
+    operands,
+    optional,
+    require,
+    subgraphs,
+)
+from trt_triage.fix.editing.rewrite import Grade, Rewrite
+
+_MUST_BE_CONSTANT = {
+    **PARAMETERS,
+    "BatchNormalization": (1, 2, 3, 4),
+    "Conv": (1, 2),
+    "ConvTranspose": (1, 2),
+    "DequantizeLinear": (1, 2),
+    "If": (0,),
+    "InstanceNormalization": (1, 2),
+    "QuantizeLinear": (1, 2),
+    "SplitToSequence": (1,),
+}
+_NOT_FOLDED = RANDOM | {"DequantizeLinear"}
+"""Folding a DequantizeLinear would turn quantized weights back into floats."""
+
+
+def edit(node: ir.Node, editor: Editor) -> None:
+    folded = {}
+    for index in _MUST_BE_CONSTANT[node.op_type]:
+        value = optional(node, index)
+        computed = value is not None and value.producer() and not made_by(value, "Constant")
+        if value is not None and computed and editor.facts.follows_shapes(value):
+            with suppress(DoesNotFit):
+                folded[index] = _evaluated(value, editor)
+    require(folded)
+    assert isinstance(node.graph, ir.Graph)
+    for index, array in folded.items():
+        name = editor.fresh_name(f"{operand(node, index).name}_folded")
+        stored = ir.val(name, const_value=ir.tensor(np.asarray(array), name=name))
+        node.graph.register_initializer(stored)
+        node.replace_input_with(index, stored)
+    # Before IR version 4, every initializer had to be an input too.
+    editor.model.ir_version = max(editor.model.ir_version, 4)
+
+
+def _evaluated(value: ir.Value, editor: Editor) -> Array:
+    arrays: dict[ir.Value, Array | None] = {}
+
+    def unknown(values: list[ir.Value]) -> list[ir.Value]:
+        arrays.update({v: editor.facts.fixed_value(v) for v in values if v not in arrays})
+        return [v for v in values if arrays[v] is None]
+
+    for node in in_order_of_use(unknown([value]), lambda node: unknown(operands(node))):
+        require(not (node.domain or node.op_type in _NOT_FOLDED or subgraphs(node)))
+        inputs = {str(v.name): known(arrays[v]) for v in operands(node)}
+        graph = GraphProto(node=[ir.serde.serialize_node(node)])
+        evaluator = ReferenceEvaluator(graph, opsets={"": editor.opset})
+        results = evaluator.run([str(v.name) for v in node.outputs], inputs)
+        arrays.update(zip(node.outputs, map(np.asarray, results), strict=True))
+    return known(arrays[value])
+
+
+REWRITE = Rewrite(
+    summary="Fold the computations that only ever yield a constant",
+    grade=Grade.EXACT,
+    patterns=(
+        "input-not-constant",
+        "axes-not-constant",
+        "topk-k-not-constant",
+        "pad-pads-not-constant",
+        "clip-bound-not-constant",
+        "resize-scales-not-constant",
+        "conv-weights-not-constant",
+        "if-condition-not-constant",
+        "qdq-zero-point-not-constant",
+    ),
+    edit=edit,
+    ops=_MUST_BE_CONSTANT,
+    before="k = torch.tensor(limit) * 2",
+    after="k = limit * 2  # a Python number is exported as a constant",
+)

@@ -1,0 +1,83 @@
+"""Builds drafts of a model from real files, so that the file which is kept is one that built."""
+
+import shutil
+from collections.abc import Mapping
+from concurrent.futures import Future
+from dataclasses import dataclass, replace
+from pathlib import Path
+from tempfile import mkdtemp
+
+from trt_triage.check.checker import check_model
+from trt_triage.engines import Run, builds
+from trt_triage.engines.builds import Attempt
+from trt_triage.engines.session import Session
+from trt_triage.fix.editing.loading import load_model, save_model
+from trt_triage.fix.editing.rewrite import Rewrite
+from trt_triage.fix.obstacles import Obstacle, observed, predicted
+from trt_triage.graph.output import new_files
+from trt_triage.graph.runtime.reference import unload
+from trt_triage.graph.source import Source, read_source
+from trt_triage.report import Report
+from trt_triage.shapes import Profile
+
+
+@dataclass(frozen=True)
+class Draft:
+    source: Source
+    """Its `path` is the file that was built, which its weights are read from."""
+    profile: Profile
+    attempt: Attempt
+    obstacles: list[Obstacle]
+
+    @property
+    def reach(self) -> int:
+        """How far TensorRT got: into the parser, into the builder, or through."""
+        return 2 if self.attempt.builds else int(not self.attempt.in_parser)
+
+    def is_no_better_than(self, other: "Draft") -> bool:
+        """The other gets as far, and meets nothing that this one does not."""
+        known = (any(mine.lives_on_in(o) for mine in self.obstacles) for o in other.obstacles)
+        return other.attempt.conclusive and other.reach >= self.reach and all(known)
+
+
+@dataclass(frozen=True)
+class Workbench:
+    session: Session
+    release: str | None
+    """A release other than the engine's, whose limits count as obstacles too."""
+    rewrites: Mapping[str, Rewrite]
+    folder: Path
+    output: Path
+
+    def judge(self, source: Source, profile: Profile, attempt: Attempt) -> Draft:
+        obstacles = list(observed(attempt, source))
+        if self.release:
+            kb = self.session.catalog.kb
+            obstacles += predicted(source, profile, self.release, kb, self.rewrites)
+        return Draft(source, profile, attempt, obstacles)
+
+    def build(self, source: Source, profile: Profile) -> Draft:
+        unload()
+        # Under its final name, since a large model refers to its data file by name.
+        path = Path(mkdtemp(dir=self.folder), self.output.name)
+        save_model(load_model(source), path)
+        attempt = builds.build(self.session, path, profile)
+        return self.judge(read_source(path), profile, attempt)
+
+    def check(self, draft: Draft) -> Report:
+        built = Future[Run]()
+        built.set_result(draft.attempt.run)
+        session = replace(
+            self.session, path=draft.source.path, profile=draft.profile, first_run=built
+        )
+        return check_model(session, self.release).model_copy(update={"source": None})
+
+    def discard(self, draft: Draft) -> None:
+        if draft.source.path.parent.parent == self.folder:
+            shutil.rmtree(draft.source.path.parent)
+
+    def publish(self, draft: Draft) -> None:
+        files = {self.output.with_name(f.name): f for f in draft.source.path.parent.iterdir()}
+        with new_files(*files):
+            for target, file in files.items():
+                file.replace(target)

@@ -1,0 +1,1 @@
+"""Read, trace, cut and run an ONNX model."""

@@ -1,1 +1,0 @@
-"""Work on the user's own model: find the culprit, reduce it, repair it."""

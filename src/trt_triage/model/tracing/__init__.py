@@ -1,6 +1,0 @@
-"""The type and shape of every tensor at given input shapes, without running the model."""
-
-from trt_triage.model.tracing.facts import Fact
-from trt_triage.model.tracing.trace import Conflict, Trace, Tracer
-
-__all__ = ["Conflict", "Fact", "Trace", "Tracer"]

@@ -1,0 +1,1 @@
+"""`reduce`: the smallest model that fails the same way, fit to attach to a public issue."""
