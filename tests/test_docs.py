@@ -31,7 +31,7 @@ def test_the_table_of_commands_is_true():
 
 def test_commands_in_docs_and_fixes_use_only_real_options():
     commands, wrong = dict(real_commands()), []
-    for path in [*PAGES, *ROOT.glob("patterns/*/*.toml")]:
+    for path in [*PAGES, *ROOT.glob("patterns/**/*.toml")]:
         for line in re.findall(r"trt-triage ([^`|\n\"]*)", path.read_text(encoding="utf-8")):
             name = max((name for name in commands if f"{line} ".startswith(name)), key=len)
             used = set(re.findall(r"(?<!\S)--\w[\w-]*", line.partition(" -- ")[0]))

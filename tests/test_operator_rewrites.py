@@ -9,7 +9,7 @@ from trt_triage import triage
 
 torch = pytest.importorskip("torch")
 
-PATTERNS = Path(__file__).parent.parent / "patterns/operators"
+PATTERNS = Path(__file__).parent.parent / "patterns/tensorrt/operators"
 IMAGE = "x = torch.randn(2, 4, 6, 6)"
 GIVEN = {
     "clip-bound-not-constant": f"{IMAGE}; low, high = torch.tensor(-0.5), torch.tensor(0.3)",

@@ -37,7 +37,7 @@ def edited(tmp_path, monkeypatch):
     (tmp_path / "ours").mkdir()
 
     def edit(id, *changes):
-        text = next(ROOT.glob(f"patterns/*/{id}.toml")).read_text(encoding="utf-8")
+        text = next(ROOT.glob(f"patterns/**/{id}.toml")).read_text(encoding="utf-8")
         for old, new in changes:
             text, count = re.subn(old, new, text)
             assert count

@@ -40,7 +40,9 @@ def write_draft(id: str, log: Path, stage: str | None, extra: Sequence[Path]) ->
     analysis = examine(text, catalog)
     finding = _unknown_root(analysis)
     stage = stage or ("parser" if finding.report else "builder")
-    toml = (extra[-1] if extra else Path("patterns", stage)) / f"{id}.toml"
+    of_product = Path("patterns", stage)
+    folder = of_product if of_product.is_dir() else Path("patterns", "tensorrt", stage)
+    toml = (extra[-1] if extra else folder) / f"{id}.toml"
     entry = (extra[-1] if extra else Path("corpus")) / f"{id}.log"
     contents = {toml: _pattern(finding, catalog), entry: _header(id, finding, analysis) + text}
     for path in contents:

@@ -1,4 +1,4 @@
-"""The pattern format: everything about one failure, as written in patterns/<stage>/<id>.toml."""
+"""The pattern format: everything about one failure, as written in one file of patterns/."""
 
 from functools import cache
 from typing import Annotated, Literal

@@ -11,7 +11,7 @@ from trt_triage.render.terminal import Terminal
 def entries_text(entries: Sequence[Entry], terminal: Terminal) -> str:
     width = max(len(entry.id) for entry in entries)
     return "".join(
-        f"{terminal.paint(e.id.ljust(width), 'bold')}  {e.stage:<12}{e.role:<10} "
+        f"{terminal.paint(e.id.ljust(width), 'bold')}  {e.stage:<21}{e.role:<10} "
         f"{terminal.paint(e.needle, 'dim')}\n"
         for e in entries
     )
