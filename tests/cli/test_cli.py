@@ -8,7 +8,8 @@ from concurrent.futures import ThreadPoolExecutor
 
 import onnx
 import pytest
-from support import COMMAND, CONV, CORPUS, cli
+import tomli
+from support import COMMAND, CONV, CORPUS, ROOT, cli
 
 from trt_triage import triage
 
@@ -194,3 +195,9 @@ def test_a_plain_diagnosis_loads_nothing_heavy():
 def test_a_saved_model_is_said_to_show_the_failure_only_if_it_did(tmp_path, name, shown):
     said = cli("--save-repro", tmp_path, stdin=CORPUS[name].text).stderr
     assert ("Wrote" in said, "shows the failure" in said) == (True, shown)
+
+
+def test_the_version_is_the_projects():
+    stated = tomli.loads((ROOT / "pyproject.toml").read_text(encoding="utf-8"))["project"]
+    run = cli("--version")
+    assert (run.returncode, run.stdout) == (0, f"trt-triage {stated['version']}\n")

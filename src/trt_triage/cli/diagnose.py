@@ -44,6 +44,7 @@ def diagnose(
     patterns: options.PatternsOption = None,
     template: options.TemplateOption = None,
     no_redact: options.NoRedactOption = False,
+    version: options.OwnVersionOption = False,
 ) -> None:
     """Find the root cause in a TensorRT log, reproduce it, and give fixes for your version.
 

@@ -25,6 +25,18 @@ class PlainFormat(str, Enum):
     json = "json"
 
 
+def _print_version(asked: bool) -> None:
+    if asked:
+        from importlib.metadata import version
+
+        emit(f"trt-triage {version('trt-triage')}\n")
+        raise typer.Exit
+
+
+OwnVersionOption = Annotated[
+    bool,
+    typer.Option("--version", callback=_print_version, is_eager=True, help="Print the version."),
+]
 FormatOption = Annotated[Format, typer.Option("--format", help="How to write the report.")]
 PlainFormatOption = Annotated[PlainFormat, typer.Option("--format", help="How to write them.")]
 TemplateOption = Annotated[
