@@ -40,7 +40,7 @@ def save(tmp_path):
 @pytest.fixture
 def check(rtx, save):
     def check(model, profile=None, version=None):
-        with open_session(save(model), profile or {}, rtx, default_catalog()) as session:
+        with open_session(save(model), profile or {}, rtx, default_catalog) as session:
             return check_model(session, version)
 
     return check
@@ -51,7 +51,7 @@ def reduce(rtx, save, tmp_path):
     def reduce(model, profile=None, keep_weights=False, catalog=None, **options):
         path = save(model, **options)
         with (
-            open_session(path, profile or {}, rtx, catalog or default_catalog()) as session,
+            open_session(path, profile or {}, rtx, lambda: catalog or default_catalog()) as session,
             embedded_engine() as fresh,
         ):
             return reduce_model(session, fresh, tmp_path / "small.onnx", keep_weights)

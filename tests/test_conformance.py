@@ -111,7 +111,7 @@ def test_the_model_gives_the_operator_where_the_log_names_none(failures, rtx, tm
     for name, (model, log) in failures.items():
         if triage(log, confirm=False).diagnoses[0].op is None:
             onnx.save(model, tmp_path / name)
-            with open_session(tmp_path / name, {}, rtx, default_catalog()) as session:
+            with open_session(tmp_path / name, {}, rtx, default_catalog) as session:
                 op = check_model(session, None).diagnoses[0].op
             assert op in (None, *operators_in(model.graph)), name
             unnamed, right = unnamed + 1, right + bool(op)

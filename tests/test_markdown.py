@@ -12,9 +12,9 @@ from support import CONV, CORPUS, cli, diagnose
 
 from trt_triage import triage
 from trt_triage.confirm.models import model_bytes
+from trt_triage.match.wording import core_message
 from trt_triage.render.markdown import render_markdown
 from trt_triage.render.markup import prose
-from trt_triage.render.phrases import core_message
 from trt_triage.render.redact import redact_text
 
 GITHUB = MarkdownIt("commonmark").enable(["table", "strikethrough"])

@@ -120,7 +120,7 @@ class Triager:
             with (
                 suppress(EngineUnavailable),
                 memory_limit(model, engine),
-                open_session(model, profile, engine, self.catalog) as session,
+                open_session(model, profile, engine, lambda: self.catalog) as session,
             ):
                 from trt_triage.check.checker import check_model
 

@@ -15,7 +15,7 @@ from trt_triage.shapes import profile_flags
 @pytest.fixture
 def fix(rtx, save, tmp_path):
     def fix(model):
-        with open_session(save(model), cases.BATCHES, rtx, default_catalog()) as session:
+        with open_session(save(model), cases.BATCHES, rtx, default_catalog) as session:
             return repair_model(session, tmp_path / "fixed.onnx")
 
     return fix

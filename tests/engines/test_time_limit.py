@@ -7,7 +7,7 @@ from trt_triage.catalog import default_catalog
 from trt_triage.check.checker import check_model
 from trt_triage.check.profiles.judges import Judges
 from trt_triage.engines import Run
-from trt_triage.engines.builds import Attempt, OutOfTime
+from trt_triage.engines.builds import Build, OutOfTime
 from trt_triage.engines.session import open_session
 from trt_triage.fix.command import repair_model
 from trt_triage.graph.axes import Axes
@@ -26,7 +26,7 @@ COMMANDS = {
 def session(rtx, save):
     path = save(cases.crop())
     with open_session(
-        path, cases.profile("1x3x8x8 1x3x8x8 1x3x32x32"), rtx, default_catalog(), LIMIT
+        path, cases.profile("1x3x8x8 1x3x8x8 1x3x32x32"), rtx, default_catalog, LIMIT
     ) as session:
         session.first_run.result()
         yield session
@@ -51,6 +51,6 @@ def test_a_recheck_that_runs_out_of_time_says_so(session, tmp_path):
 
 def test_a_build_that_runs_out_of_time_does_not_approve_its_shapes():
     axes = Axes(Net(cases.crop()), cases.IMAGES)
-    judges = Judges(None, None, axes, lambda profile: Attempt(Run("timeout", "")))
+    judges = Judges(None, None, axes, lambda profile: Build(Run("timeout", ""), None))
     with pytest.raises(OutOfTime):
         judges.tensorrt(axes.wanted[0])

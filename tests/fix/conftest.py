@@ -2,7 +2,7 @@ import onnx
 import pytest
 from fix.rewrite_cases import profile_of
 
-from trt_triage.catalog import open_catalog
+from trt_triage.catalog import default_catalog
 from trt_triage.engines import Job
 from trt_triage.engines.session import open_session
 from trt_triage.fix.command import repair_model
@@ -20,7 +20,7 @@ def fix(rtx, tmp_path):
         profile = profile_of(model) if profile is None else profile
         save(model, path)
         before = {file: file.read_bytes() for file in tmp_path.iterdir()}
-        with open_session(path, profile, rtx, open_catalog(())) as session:
+        with open_session(path, profile, rtx, default_catalog) as session:
             result = repair_model(session, output, **options)
         assert all(file.read_bytes() == data for file, data in before.items())
         new = set(tmp_path.iterdir()) - set(before) - {tmp_path / "fixed.onnx.data"}

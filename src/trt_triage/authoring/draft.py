@@ -16,7 +16,7 @@ from trt_triage.errors import InputError
 from trt_triage.log import read_chunks, read_log
 from trt_triage.log.mangling import printable
 from trt_triage.match import Analysis, Finding, examine
-from trt_triage.render.phrases import core_message
+from trt_triage.match.wording import core_message
 from trt_triage.render.redact import redact_text
 
 MAX_CORPUS_LINES = 300

@@ -13,6 +13,9 @@ from trt_triage.report import Damage, Paste, Stage
 FORMAT = 1
 
 Role = Literal["cause", "symptom", "follow-on", "warning", "harmless"]
+Subject = Literal[
+    "sizes", "profile", "channels", "unknown-sizes", "types", "constants", "operator", "interface"
+]
 
 # A name as TensorRT prints it: /block.1/Conv, Add_3 or (Unnamed Layer* 15) [Slice]; or as Paddle
 # makes one: conv2d (Output: tmp_7).
@@ -168,6 +171,7 @@ class Pattern(Table):
     op: str | None = Field(default=None, description="The operator to blame, when always the same.")
     versions: VersionRange = Field(default="", description="Releases that fail so, where known.")
     explains: list[str] = Field(default=[], description="Patterns that are its consequences.")
+    about: list[Subject] = Field(default=[], description="What to look for in the user's model.")
     cured_by_rebuild: bool = Field(
         default=False, description="Only a note when the log goes on to report a new engine."
     )

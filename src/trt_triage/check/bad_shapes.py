@@ -116,7 +116,7 @@ def _verdict(correction: Correction) -> str:
 
 
 def corrected_flags(correction: Correction, engine: EngineInfo, guessed: bool) -> Fix:
-    builds = correction.attempt.builds
+    builds = correction.attempt.passed
     checks = [
         f"The model builds with them on {engine}."
         if builds

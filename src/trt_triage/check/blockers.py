@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 from onnx import NodeProto
 
 from trt_triage.check.remains import Remains
-from trt_triage.engines.builds import Attempt, OutOfTime
+from trt_triage.engines.builds import Build, OutOfTime
 from trt_triage.engines.pieces import Rig
 from trt_triage.graph.cutting import Cutter
 from trt_triage.graph.index import Net, reach
@@ -24,7 +24,7 @@ _NO_SUCH_OPERATOR = re.compile(r"Plugin not found|No importer registered|\] fals
 class Blocker:
     """One kind of failure."""
 
-    attempt: Attempt
+    attempt: Build
     cutter: Cutter
     site: Site | None = None
     nodes: list[NodeProto] = field(default_factory=list)
@@ -38,7 +38,7 @@ class Survey:
         self.complete = False
         """The rest of the model was seen to build."""
 
-    def run(self, attempt: Attempt, suspects: Collection[str]) -> None:
+    def run(self, attempt: Build, suspects: Collection[str]) -> None:
         """Start from a failed build of the whole model. `suspects` are operators to try anyway."""
         remains = self._remains
         self.blockers.append(Blocker(attempt, remains.cutter))
@@ -47,7 +47,7 @@ class Survey:
                 attempt = remains.build_rest()
             for op in sorted(suspects) if remains.removed else ():
                 self._try_alone(op)
-            self.complete = attempt.builds and not self._doubted
+            self.complete = attempt.passed and not self._doubted
 
     @property
     def unreached(self) -> list[NodeProto]:
@@ -76,7 +76,7 @@ class Survey:
             self.blockers.append(Blocker(attempt, remains.cutter, site, [s.node for s in same]))
             remains.removed.update(other.at for other in same)
 
-    def _remove(self, attempt: Attempt) -> bool:
+    def _remove(self, attempt: Build) -> bool:
         """Record the failure and take its nodes out. False if it has none to take."""
         remains = self._remains
         site = self._find(attempt)
@@ -87,7 +87,7 @@ class Survey:
             self._take_out(site, attempt)
         return len(remains.removed) > before
 
-    def _find(self, attempt: Attempt) -> Site | None:
+    def _find(self, attempt: Build) -> Site | None:
         remains, failure = self._remains, attempt.failure
         assert failure
         if site := remains.in_the_open(lambda net: locate(net, failure)):
@@ -105,7 +105,7 @@ class Survey:
             return None
         return inner_site(Site(last, node), failure.op)
 
-    def _take_out(self, site: Site, attempt: Attempt) -> None:
+    def _take_out(self, site: Site, attempt: Build) -> None:
         remains = self._remains
         radius = remains.radius_of(site.at, attempt)
         like = [] if radius is None else list(remains.like(site.at, radius, attempt))
@@ -121,11 +121,11 @@ class Survey:
                 self._doubted = True
         remains.removed.update([site.at, *like])
 
-    def _known_as(self, site: Site, attempt: Attempt) -> Blocker | None:
+    def _known_as(self, site: Site, attempt: Build) -> Blocker | None:
         same_op = (b for b in self.blockers if b.nodes[0].op_type == site.node.op_type)
         return next((blocker for blocker in same_op if blocker.attempt.fails_like(attempt)), None)
 
-    def _is_genuine(self, site: Site, radius: int | None, attempt: Attempt) -> bool:
+    def _is_genuine(self, site: Site, radius: int | None, attempt: Build) -> bool:
         """It fails with its real weights too, or else has nothing upstream that was cut."""
         remains = self._remains
         if radius is None:

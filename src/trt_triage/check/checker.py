@@ -21,8 +21,7 @@ from trt_triage.check.describing import (
 from trt_triage.check.prediction import Predictor
 from trt_triage.check.profiles.correction import Correction, correct_profile
 from trt_triage.check.profiles.gaps import find_gaps
-from trt_triage.check.profiles.judges import blames_shapes
-from trt_triage.engines.builds import Attempt
+from trt_triage.engines.builds import Build
 from trt_triage.engines.pieces import Rig
 from trt_triage.engines.session import Session
 from trt_triage.graph.axes import Axes
@@ -63,11 +62,11 @@ class _Check:
     def __init__(self, session: Session, version: str | None) -> None:
         self._session, self._version = session, version
         self._source = read_source(session.path)
-        self._given = Cutter(Net(without_functions(self._source.proto)), session.profile)
-        self._first = Attempt(session.first_run.result(), session.catalog)
+        self._given = Cutter(Net(without_functions(self._source.proto)), session.job.profile)
+        self._first = session.first_build
         self._engine = session.engine.info
         self._corrected = False
-        self._mistaken = any(Axes(self._given.net, session.profile).mistakes())
+        self._mistaken = any(Axes(self._given.net, session.job.profile).mistakes())
         self._report = Report(
             source=str(session.path), outcome="failed", environment=self._environment()
         )
@@ -79,7 +78,7 @@ class _Check:
             rtx=is_rtx(version) if version else self._engine.rtx,
             opset=self._given.tracer.opsets.get(""),
             producer=f"{model.producer_name} {model.producer_version}".strip() or None,
-            shapes={name: list(shapes) for name, shapes in self._session.profile.items()},
+            shapes={name: list(shapes) for name, shapes in self._session.job.profile.items()},
         )
 
     def run(self) -> Report:
@@ -101,14 +100,14 @@ class _Check:
         self._add_warnings()
         for reason in self._session.engine.skipped:
             self._note(FELL_BACK, reason)
-        name_the_model(report, self._session.path, self._session.profile)
+        name_the_model(report, self._session.path, self._session.job.profile)
         if not report.diagnoses:
             report.outcome = "succeeded" if first.conclusive else "inconclusive"
         return report
 
     def _correction(self) -> Correction | None:
         given, session = self._given, self._session
-        suspect = self._mistaken or blames_shapes(self._first)
+        suspect = self._mistaken or self._first.blames_profile
         if not (suspect or first_conflict(given) or short_table(given)):
             return None
         session.progress("searching for shapes that work")
@@ -150,7 +149,7 @@ class _Check:
         elif (gaps := find_gaps(self._given.net, self._given.profile)) and gaps.rules:
             self._note("The engine will accept sizes that the model cannot take", str(gaps))
 
-    def _survey(self, cutter: Cutter, attempt: Attempt) -> None:
+    def _survey(self, cutter: Cutter, attempt: Build) -> None:
         survey = Survey(Rig(self._session, self._source), cutter)
         kb, environment = self._session.catalog.kb, self._report.environment
         ops = {node.op_type for node in walk(cutter.net.nodes)}

@@ -11,7 +11,7 @@ from trt_triage.catalog.kb import KnowledgeBase
 from trt_triage.catalog.kb.tables import Operator
 from trt_triage.check.blockers import Blocker
 from trt_triage.engines import EngineInfo
-from trt_triage.engines.builds import Attempt
+from trt_triage.engines.builds import Build
 from trt_triage.graph.context import context_of
 from trt_triage.graph.culprits import explain, named
 from trt_triage.graph.cutting import Cutter
@@ -25,7 +25,7 @@ _STOCK_REPAIR = "trt-triage fix model.onnx -o fixed.onnx"
 _RUNTIME_QUANTIZATION = ("DynamicQuantize", "QLinear", "MatMulInteger", "ConvInteger", "QGemm")
 
 
-def describe_attempt(attempt: Attempt, environment: Environment, engine: EngineInfo) -> Diagnosis:
+def describe_attempt(attempt: Build, environment: Environment, engine: EngineInfo) -> Diagnosis:
     """A failed build of the user's model, which is its own confirmation."""
     assert attempt.failure
     diagnosis = describe(attempt.failure, replace(attempt.analysis, environment=environment))

@@ -4,7 +4,7 @@ import re
 from collections.abc import Callable, Iterator
 
 from trt_triage.engines import Run
-from trt_triage.engines.builds import Attempt
+from trt_triage.engines.builds import Build
 from trt_triage.engines.pieces import Rig
 from trt_triage.graph.context import is_squeeze
 from trt_triage.graph.culprits import WANTS_CONSTANT
@@ -35,12 +35,12 @@ class Remains:
     def rest(self) -> frozenset[int]:
         return self.cutter.close(set(range(len(self.net.nodes))) - self.removed, self.removed)
 
-    def build_rest(self) -> Attempt:
+    def build_rest(self) -> Build:
         cutter, net, rest = self.cutter, self.net, self.rest()
         if not rest:
-            return Attempt(Run("ok", ""))
+            return self.rig.session.read(Run("ok", ""))
         parsed = self.rig.build(cutter.cut(rest), "parse")
-        if not parsed.builds:
+        if not parsed.passed:
             return parsed
         # The builder would judge sizes that were made up, and not the model.
         unsure = {
@@ -74,11 +74,11 @@ class Remains:
         self.removed = {flat.producer[net.nodes[at].output[0]] for at in self.removed}
         self.cutter = Cutter(flat, self.cutter.profile)
 
-    def radius_of(self, at: int, attempt: Attempt) -> int | None:
+    def radius_of(self, at: int, attempt: Build) -> int | None:
         """How far back the nodes lie that this one needs in order to fail so."""
         return next((radius for radius in _RADII if self.fails(at, radius, attempt)), None)
 
-    def fails(self, at: int, radius: int, attempt: Attempt, real: bool = False) -> bool:
+    def fails(self, at: int, radius: int, attempt: Build, real: bool = False) -> bool:
         """Whether a node fails with what feeds it, and no other node of its operator."""
         net = self.net
         op = net.nodes[at].op_type
@@ -92,12 +92,12 @@ class Remains:
         trial = self.rig.build(piece, attempt.stage, real)
         return trial.fails_like(attempt) and not self._blames_a_cut(trial)
 
-    def _blames_a_cut(self, attempt: Attempt) -> bool:
+    def _blames_a_cut(self, attempt: Build) -> bool:
         edge = _EDGE.search(attempt.message)
         name = edge[1].rstrip(",.:") if edge else ""
         return name in self.net.producer and name not in self.net.outputs
 
-    def like(self, first: int, radius: int, attempt: Attempt) -> Iterator[int]:
+    def like(self, first: int, radius: int, attempt: Build) -> Iterator[int]:
         """The other nodes of its operator that fail alike. Equal nodes are tried only once."""
         op = self.net.nodes[first].op_type
         verdicts = {self._kind(first, radius): True}
@@ -115,7 +115,7 @@ class Remains:
         before = reach([at], net.parents, radius=min(radius, 1))
         return (signature(net.nodes[at]), *operands, *(net.nodes[p].op_type for p in before))
 
-    def is_made_by_cutting(self, at: int, attempt: Attempt) -> bool:
+    def is_made_by_cutting(self, at: int, attempt: Build) -> bool:
         """Whether the complaint is of an input or output that cutting has made or changed."""
         net = self.net
         gone = self.removed.intersection(reach([at], net.parents))

@@ -6,8 +6,8 @@ from pathlib import Path
 from onnx import ModelProto
 from onnx.external_data_helper import uses_external_data
 
-from trt_triage.engines import Job, Stage
-from trt_triage.engines.builds import Attempt, OutOfTime
+from trt_triage.engines import Stage
+from trt_triage.engines.builds import Build, OutOfTime
 from trt_triage.engines.session import Session
 from trt_triage.errors import InputError
 from trt_triage.graph import weights
@@ -27,9 +27,9 @@ class Rig:
         self.restart_clock()
 
     def restart_clock(self) -> None:
-        self._deadline = time.monotonic() + self.session.time_limit
+        self._deadline = time.monotonic() + self.session.job.time_limit
 
-    def build(self, piece: Piece, stage: Stage = "build", real: bool = False) -> Attempt:
+    def build(self, piece: Piece, stage: Stage = "build", real: bool = False) -> Build:
         """`real` asks for the true weights, which are then copied: keep such pieces small."""
         left = self._deadline - time.monotonic()
         if left <= 0:
@@ -39,10 +39,9 @@ class Rig:
         session.progress(f"trial {self.builds}: building {len(piece.model.graph.node)} nodes")
         path = session.scratch / "piece.onnx"
         path.write_bytes(self._filled(piece.model, session.scratch, real).SerializeToString())
-        run = session.engine.run(Job(path, piece.profile, stage, time_limit=left))
-        if run.status == "timeout":
+        attempt = session.build(path, piece.profile, stage, left)
+        if attempt.run.status == "timeout":
             raise OutOfTime
-        attempt = Attempt(run, session.catalog)
         if piece.profile and attempt.failure and attempt.failure.id == _NEEDLESS_SHAPES:
             return self.build(Piece(piece.model, {}), stage, real)  # The cut left nothing dynamic.
         return attempt

@@ -4,21 +4,23 @@ Importing onnx takes about as long as TensorRT needs to fail, so this module imp
 heavy: the engine starts on the model first, and the caller imports the rest meanwhile.
 """
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from concurrent.futures import Future
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import cached_property
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from threading import Thread
 from typing import TYPE_CHECKING
 
-from trt_triage.engines import Engine, Job, Run
+from trt_triage.engines.base import Engine, Job, Run, Stage
 from trt_triage.engines.progress import Progress
 from trt_triage.shapes import Profile
 
 if TYPE_CHECKING:
     from trt_triage.catalog import Catalog
+    from trt_triage.engines.builds import Build
 
 TIME_LIMIT = 600.0
 
@@ -26,28 +28,31 @@ TIME_LIMIT = 600.0
 @dataclass(frozen=True)
 class Session:
     path: Path
-    profile: Profile
+    job: Job
+    """The build that the user asked for. Every other build has its options too."""
     engine: Engine
     catalog: "Catalog"
     first_run: "Future[Run]"
-    """The build of the model as it is. The engine is busy until this is done."""
+    """The run of `job`. The engine is busy until this is done."""
     progress: Progress
     scratch: Path
-    time_limit: float
-    """For that build, and again for the search after it."""
 
+    @cached_property
+    def first_build(self) -> "Build":
+        return self.read(self.first_run.result())
 
-def start_build(path: Path, profile: Profile, engine: Engine, time_limit: float) -> "Future[Run]":
-    first_run: Future[Run] = Future()
+    def build(
+        self, path: Path, profile: Profile, stage: Stage = "build", time_limit: float | None = None
+    ) -> "Build":
+        """Build another model, or the same one with other shapes."""
+        time_limit = time_limit or self.job.time_limit
+        job = replace(self.job, model=path, profile=profile, stage=stage, time_limit=time_limit)
+        return self.read(self.engine.run(job))
 
-    def run() -> None:
-        try:
-            first_run.set_result(engine.run(Job(path, profile, time_limit=time_limit)))
-        except Exception as error:  # Raised again in the thread that asks for the result.
-            first_run.set_exception(error)
+    def read(self, run: Run) -> "Build":
+        from trt_triage.engines.builds import Build
 
-    Thread(target=run, daemon=True).start()
-    return first_run
+        return Build(run, self.catalog)
 
 
 @contextmanager
@@ -55,14 +60,19 @@ def open_session(
     path: Path,
     profile: Profile,
     engine: Engine,
-    catalog: "Catalog",
+    load_catalog: Callable[[], "Catalog"],
     time_limit: float = TIME_LIMIT,
-    first_run: "Future[Run] | None" = None,
 ) -> Iterator[Session]:
-    """`first_run` is from `start_build`, if the caller had the engine before the catalogue."""
-    first_run = first_run or start_build(path, profile, engine, time_limit)
+    """`time_limit` is for the first build, and again for the search after it."""
+    job, first_run = Job(path, profile, time_limit=time_limit), Future[Run]()
+
+    def run() -> None:
+        try:
+            first_run.set_result(engine.run(job))
+        except Exception as error:  # Raised again in the thread that asks for the result.
+            first_run.set_exception(error)
+
+    Thread(target=run, daemon=True).start()
     with Progress() as progress, TemporaryDirectory(prefix="trt-triage-") as scratch:
         progress(f"building {path.name}")
-        yield Session(
-            path, profile, engine, catalog, first_run, progress, Path(scratch), time_limit
-        )
+        yield Session(path, job, engine, load_catalog(), first_run, progress, Path(scratch))

@@ -12,7 +12,7 @@ from trt_triage.check.bad_shapes import describe_bad_shapes, first_conflict, sho
 from trt_triage.check.describing import is_release
 from trt_triage.check.prediction import Predictor
 from trt_triage.check.profiles.gaps import find_gaps
-from trt_triage.engines.builds import Attempt, build
+from trt_triage.engines.builds import Build
 from trt_triage.engines.session import Session
 from trt_triage.errors import InputError
 from trt_triage.fix.editing.rewrite import Rewrite, all_rewrites
@@ -47,7 +47,7 @@ def repair_model(
     if problem := runtime_problem():
         raise InputError(f"fix compares outputs, and {problem}")
     allowed = {*SAFE, *allow, *[Grade.ASSUMED] * (Grade.LOSSY in allow)}
-    first = Attempt(session.first_run.result(), session.catalog)
+    first = session.first_build
     engine = session.engine.info
     is_other = version and not is_rtx(version) and not is_release(engine, version)
     # Beside the output, so that the checked file can be moved there rather than written again.
@@ -55,13 +55,13 @@ def repair_model(
         bench = Workbench(
             session, version if is_other else None, rewrites or all_rewrites(), Path(folder), output
         )
-        deadline = time.monotonic() + session.time_limit
+        deadline = time.monotonic() + session.job.time_limit
         draft = _first_draft(source, first, bench)
         # Inlining is checked like any rewrite. Renaming cannot be: repeated names do not load.
         original = source if source.proto.functions else draft.source
         search = Search(original, draft, bench, allowed, deadline)
-        given = Cutter(Net(without_functions(source.proto)), session.profile)
-        axes = Axes(given.net, session.profile)
+        given = Cutter(Net(without_functions(source.proto)), session.job.profile)
+        axes = Axes(given.net, session.job.profile)
         if axes.missing or any(axes.mistakes()):
             search.correct_shapes()
         elif first_conflict(given) or short_table(given):
@@ -75,9 +75,9 @@ def repair_model(
     return result
 
 
-def _first_draft(source: Source, first: Attempt, bench: Workbench) -> Draft:
+def _first_draft(source: Source, first: Build, bench: Workbench) -> Draft:
     """Rewrites need a normalized model, and a log that speaks of it by the same names."""
-    profile = bench.session.profile
+    profile = bench.session.job.profile
     if not (first.failure or bench.release):
         return bench.judge(source, profile, first)
     try:
@@ -93,7 +93,7 @@ def _outline(source: Source) -> list[tuple[str, ...]]:
     return [(node.name, node.op_type, *node.output) for node in walk(source.proto.graph.node)]
 
 
-def _conclude(search: Search, source: Source, given: Cutter, first: Attempt) -> Repair:
+def _conclude(search: Search, source: Source, given: Cutter, first: Build) -> Repair:
     draft, bench = search.draft, search.bench
     result = Repair(
         source=str(source.path),
@@ -106,11 +106,11 @@ def _conclude(search: Search, source: Source, given: Cutter, first: Attempt) -> 
         notes=list(_notes(search)),
     )
     # Normalizing alone can cure a model, or only rename its nodes while new shapes cure it.
-    rewritten = bool(search.steps) or (draft.attempt.builds and _needs_normalizing(search, source))
+    rewritten = bool(search.steps) or (draft.attempt.passed and _needs_normalizing(search, source))
     if search.corrections and (first.failure or rewritten or given.profile):
         shapes = describe_bad_shapes(given, search.corrections[-1], bench.session.engine.info, None)
         result.shape_change = f"{shapes.title}." if rewritten or draft.obstacles else shapes.cause
-    if draft.obstacles or not draft.attempt.builds:
+    if draft.obstacles or not draft.attempt.passed:
         result.remaining = search.blockers()
     elif rewritten:
         result.outcome = _compare(search, source, result)
@@ -129,7 +129,7 @@ def _needs_normalizing(search: Search, source: Source) -> bool:
         return False
     if not search.corrections:
         return True
-    return build(search.bench.session, source.path, search.draft.profile).failure is not None
+    return search.bench.session.build(source.path, search.draft.profile).failure is not None
 
 
 def _compare(search: Search, source: Source, result: Repair) -> RepairOutcome:
@@ -171,7 +171,7 @@ def _notes(search: Search) -> Iterator[str]:
         )
     if search.steps and (checked := search.compared_at()) != draft.profile:
         yield f"To stay within memory, outputs were compared only for {describe_profile(checked)}."
-    if Axes(Net(draft.source.proto), bench.session.profile).missing:
+    if Axes(Net(draft.source.proto), bench.session.job.profile).missing:
         yield "Sizes that you did not give are typical ones that work: run again with your own."
     if draft.obstacles and search.out_of_time:
         yield "Time ran out before every rewrite was tried: raise --time-limit."

@@ -7,7 +7,7 @@ from itertools import groupby
 from trt_triage.advise import describe
 from trt_triage.catalog.kb import KnowledgeBase
 from trt_triage.check.prediction import Predictor
-from trt_triage.engines.builds import Attempt
+from trt_triage.engines.builds import Build
 from trt_triage.fix.editing.facts import Facts
 from trt_triage.fix.editing.rewrite import Grade, Rewrite, Target, apply
 from trt_triage.graph.cutting import Cutter
@@ -49,7 +49,7 @@ class Obstacle:
         return self.message == other.message
 
 
-def observed(attempt: Attempt, source: Source) -> Iterator[Obstacle]:
+def observed(attempt: Build, source: Source) -> Iterator[Obstacle]:
     """The root errors of a build, each with the node that it names, by the model's own name."""
     if attempt.failure is None:
         return

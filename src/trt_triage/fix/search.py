@@ -7,7 +7,6 @@ from functools import partial
 from operator import le
 
 from trt_triage.check.profiles.correction import Correction, correct_profile
-from trt_triage.check.profiles.judges import blames_shapes
 from trt_triage.fix import frozen_batch
 from trt_triage.fix.blocking import Fitting, Trial, only_blocking
 from trt_triage.fix.compare import Baseline
@@ -67,7 +66,7 @@ class Search:
     def _proof_profile(self, profile: Profile) -> Profile:
         """Sizes that the user did not give were made up, so a proof must not rest on them."""
         net = Net(self.draft.source.proto)
-        given, axes = Axes(net, self.bench.session.profile), Axes(net, profile)
+        given, axes = Axes(net, self.bench.session.job.profile), Axes(net, profile)
         return given.widened(axes.wanted) if given.missing else profile
 
     @property
@@ -82,7 +81,7 @@ class Search:
         if self.draft.attempt.failure:
             self._mend()
         while self.draft.obstacles and len(self.steps) < MOST_STEPS and not self.out_of_time:
-            shapes_first = blames_shapes(self.draft.attempt) and self.correct_impossible_shapes()
+            shapes_first = self.draft.attempt.blames_profile and self.correct_impossible_shapes()
             if not (shapes_first or self._rewrite() or self.correct_shapes() or self._ask_check()):
                 return
 

@@ -8,8 +8,8 @@ from pathlib import Path
 from tempfile import mkdtemp
 
 from trt_triage.check.checker import check_model
-from trt_triage.engines import Run, builds
-from trt_triage.engines.builds import Attempt
+from trt_triage.engines import Run
+from trt_triage.engines.builds import Build
 from trt_triage.engines.session import Session
 from trt_triage.fix.editing.loading import load_model, save_model
 from trt_triage.fix.editing.rewrite import Rewrite
@@ -26,13 +26,13 @@ class Draft:
     source: Source
     """Its `path` is the file that was built, which its weights are read from."""
     profile: Profile
-    attempt: Attempt
+    attempt: Build
     obstacles: list[Obstacle]
 
     @property
     def reach(self) -> int:
         """How far TensorRT got: into the parser, into the builder, or through."""
-        return 2 if self.attempt.builds else int(not self.attempt.in_parser)
+        return 2 if self.attempt.passed else int(self.attempt.stage == "build")
 
     def is_no_better_than(self, other: "Draft") -> bool:
         """The other gets as far, and meets nothing that this one does not."""
@@ -49,7 +49,7 @@ class Workbench:
     folder: Path
     output: Path
 
-    def judge(self, source: Source, profile: Profile, attempt: Attempt) -> Draft:
+    def judge(self, source: Source, profile: Profile, attempt: Build) -> Draft:
         obstacles = list(observed(attempt, source))
         if self.release:
             kb = self.session.catalog.kb
@@ -61,14 +61,17 @@ class Workbench:
         # Under its final name, since a large model refers to its data file by name.
         path = Path(mkdtemp(dir=self.folder), self.output.name)
         save_model(load_model(source), path)
-        attempt = builds.build(self.session, path, profile)
+        attempt = self.session.build(path, profile)
         return self.judge(read_source(path), profile, attempt)
 
     def check(self, draft: Draft) -> Report:
         built = Future[Run]()
         built.set_result(draft.attempt.run)
         session = replace(
-            self.session, path=draft.source.path, profile=draft.profile, first_run=built
+            self.session,
+            path=draft.source.path,
+            job=replace(self.session.job, profile=draft.profile),
+            first_run=built,
         )
         return check_model(session, self.release).model_copy(update={"source": None})
 

@@ -50,6 +50,8 @@ class ParserReport:
     attributes: dict[str, Attribute] = field(default_factory=dict)
     input_types: list[tuple[str, list[int]]] = field(default_factory=list)
     """TensorRT's type name, which may be empty, and the dimensions; only in a verbose log."""
+    one_line: bool = False
+    """It is a script's print of the error object, which names a node even inside a subgraph."""
 
 
 def read_parser_reports(messages: Sequence[Message]) -> list[ParserReport]:
@@ -92,6 +94,7 @@ def _read_report(messages: Sequence[Message], start: int) -> ParserReport | None
     text = messages[start].text
     report = ParserReport(start, start + 1)
     if found := _ONE_LINE.search(text):
+        report.one_line = True
         _set_fields(report, found)
         _read_description(report, messages, start)
     elif found := _HEADER.search(text):

@@ -49,6 +49,7 @@ def combine(
     failed = failures[0].ranking.run if failures else None
     whole = analysis(failed, [f for f, _ in failures], [f for f, _ in warnings])
     whole.has_stderr = any(ranking.has_stderr for ranking in rankings)
+    whole.reports = log.reports
     whole.overruled = any(ranking.run.overruled for _, ranking in found)
     if len(rankings) == 1:
         return whole

@@ -7,9 +7,11 @@ from typing import Any
 
 from trt_triage import versions
 from trt_triage.catalog import Catalog, Pattern
+from trt_triage.catalog.pattern import Subject
 from trt_triage.catalog.templates import TemplateError, evaluate
 from trt_triage.log import ParserReport
 from trt_triage.match.hits import Captures
+from trt_triage.match.wording import plain_words, root_message
 from trt_triage.report import Environment, Evidence, Outcome
 
 MAX_EVIDENCE = 6
@@ -19,7 +21,6 @@ _SOURCE_PLACE = re.compile(r".*\.py:\d+:\d+")  # The end of a TorchScript layer'
 _OPERATOR_IN_NAME = re.compile(r"(?:^|/|node_)([A-Z][A-Za-z]+)(?:_+\d+)*$")
 _LAYER_KIND = re.compile(r"\(Unnamed Layer\* \d+\) \[(\w+)\]")
 _OPERATOR_OF_KIND = {"Convolution": "Conv", "Concatenation": "Concat", "Slice": "Slice"}
-_PARTICULARS = re.compile(r"(?<!\S)(?=[^\s/\\_.]*[/\\_.]\S)\S+|\d+")
 
 
 @dataclass
@@ -37,6 +38,7 @@ class Finding:
     repeats: int = 1
     follow_on: int = 0
     rivals: list[str] = field(default_factory=list)
+    about: frozenset[Subject] = frozenset()
     run: "Analysis | None" = field(default=None, repr=False, compare=False)
     """In a log of several runs, the analysis of its own."""
 
@@ -62,20 +64,28 @@ class Finding:
         )
         self.op = next((str(op) for op in candidates if op), None)
 
-    def same_failure(self, other: "Finding") -> bool:
-        """The same pattern, or with none the same words; and the same operator, where named."""
-        if self.op and other.op and self.op != other.op:
+    def may_be_about(self, subject: Subject) -> bool:
+        """An error whose cause the catalogue does not know may be about anything."""
+        is_vague = self.pattern is None or (self.pattern.role == "symptom" and not self.about)
+        return is_vague or subject in self.about
+
+    def same_failure(self, other: "Finding", *, in_words: bool = False) -> bool:
+        """The same pattern and, where both name one, the same operator.
+
+        The wording must agree too if no pattern explains the errors, or with `in_words`.
+        """
+        if self.id != other.id or (self.op and other.op and self.op != other.op):
             return False
-        if self.id or other.id:
-            return self.id == other.id
-        return self.wording == other.wording
+        return bool(self.id and not in_words) or self.wording == other.wording
+
+    @property
+    def message(self) -> str:
+        return root_message([evidence.text for evidence in self.evidence])
 
     @property
     def wording(self) -> str:
         """The root error less its names and numbers."""
-        return (
-            " ".join(_PARTICULARS.sub("", self.evidence[0].text).split()) if self.evidence else ""
-        )
+        return plain_words(self.message.replace(self.node or "", ""))
 
 
 @dataclass
@@ -102,6 +112,7 @@ class Analysis:
     """trtexec said PASSED of a plan that did not load."""
     passed: "PassedRun | None" = None
     """A run that passed after, or beside, the one that failed."""
+    reports: list[ParserReport] = field(default_factory=list)
 
     @property
     def mainline(self) -> str | None:

@@ -9,7 +9,7 @@ from itertools import accumulate
 import regex
 
 from trt_triage.catalog import Catalog, Pattern
-from trt_triage.catalog.pattern import Clue, Matcher, compile_regex
+from trt_triage.catalog.pattern import Clue, Matcher, Subject, compile_regex
 from trt_triage.errors import InputError
 from trt_triage.log import Log, Message, ParserReport, Run
 from trt_triage.log.runs import engine_completed, reports_success
@@ -52,6 +52,8 @@ class Hit:
     captures: Captures
     rivals: list[str] = field(default_factory=list)
     """Patterns that matched the same text just as precisely."""
+    about: frozenset[Subject] = frozenset()
+    """The subjects of every pattern that matched the message, however precisely."""
 
     @property
     def precision(self) -> tuple[int, int, int]:
@@ -258,7 +260,9 @@ def _most_precise(hits: Sequence[Hit]) -> list[Hit]:
     kept: list[Hit] = []
     explained = {id for hit in hits for id in hit.pattern.explains}
     ranked = sorted(hits, key=lambda hit: (hit.id not in explained, hit.precision), reverse=True)
+    about = frozenset(subject for hit in hits for subject in hit.pattern.about)
     for hit in ranked:
+        hit.about = about
         winner = next((k for k in kept if _overlap(hit, k) and hit.id != k.id), None)
         if twin := next((k for k in kept if k.id == hit.id and _share_text(hit, k)), None):
             twin.captures = hit.captures | twin.captures

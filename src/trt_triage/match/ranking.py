@@ -160,7 +160,7 @@ class Ranking:
 
     def _merge_or_add(self, findings: list[Finding], hit: Hit) -> None:
         finding = Finding(hit.id, hit.pattern, hit.position, [self._scan.quote(hit.messages)])
-        finding.captures, finding.rivals = dict(hit.captures), hit.rivals
+        finding.captures, finding.rivals, finding.about = dict(hit.captures), hit.rivals, hit.about
         finding.repeats = self._messages[hit.position].repeats
         finding.report = self._own_report(hit)
         finding.identify(self._scan.catalog)

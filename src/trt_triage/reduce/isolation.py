@@ -5,7 +5,7 @@ from bisect import bisect_left
 from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from itertools import count
 
-from trt_triage.engines.builds import Attempt
+from trt_triage.engines.builds import Build
 from trt_triage.engines.pieces import Rig
 from trt_triage.graph.cutting import Cutter
 from trt_triage.graph.index import reach
@@ -18,7 +18,7 @@ class Isolator:
     """Looks among the nodes of one net, except those in `without`."""
 
     def __init__(
-        self, rig: Rig, cutter: Cutter, target: Attempt, without: Collection[int] = ()
+        self, rig: Rig, cutter: Cutter, target: Build, without: Collection[int] = ()
     ) -> None:
         self._rig, self._cutter, self._target, self._without = rig, cutter, target, without
         self._net = cutter.net
@@ -48,7 +48,7 @@ class Isolator:
         if closed not in self._tried:
             attempt = self._rig.build(self._cutter.cut(closed), self._target.stage)
             self._tried[closed] = attempt.fails_like(self._target)
-            self._built += [closed] * attempt.builds
+            self._built += [closed] * attempt.passed
             if self._tried[closed] and (self.best is None or len(closed) < len(self.best)):
                 self.best = closed
         return self._tried[closed]

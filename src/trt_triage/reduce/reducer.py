@@ -5,7 +5,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from trt_triage.engines import Engine
-from trt_triage.engines.builds import Attempt, OutOfTime, build
+from trt_triage.engines.builds import Build, OutOfTime
 from trt_triage.engines.pieces import Rig
 from trt_triage.engines.session import Session
 from trt_triage.graph.axes import Axes
@@ -38,9 +38,9 @@ def reduce_model(
 ) -> Reduction:
     """Write `output` only if `fresh`, an engine that has run nothing yet, fails on it alike."""
     source = read_source(session.path)
-    whole = Cutter(Net(without_functions(source.proto)), session.profile)
+    whole = Cutter(Net(without_functions(source.proto)), session.job.profile)
     whole.opt.visit_until(session.first_run.done)
-    target = Attempt(session.first_run.result(), session.catalog)
+    target = session.first_build
     result = Reduction(
         source=str(session.path),
         engine=str(session.engine.info),
@@ -63,7 +63,7 @@ def _size(piece: Piece) -> int:
 
 
 class _Reducer:
-    def __init__(self, session: Session, source: Source, target: Attempt, keep: bool) -> None:
+    def __init__(self, session: Session, source: Source, target: Build, keep: bool) -> None:
         self._session, self._source, self._target = session, source, target
         self._rig = Rig(session, source, keep)
         self._piece: Piece | None = None
@@ -158,23 +158,23 @@ class _Reducer:
 
     def _recheck(
         self, fresh: Engine, data: bytes, profile: Profile, names: dict[str, str]
-    ) -> Attempt:
+    ) -> Build:
         """`names` has the new name of each that was replaced."""
         session, run = self._session, self._target.run
         session.progress("rechecking in a fresh process")
         path = session.scratch / "reproducer.onnx"
         path.write_bytes(data)
-        attempt = build(replace(session, engine=fresh), path, profile)
+        attempt = replace(session, engine=fresh).build(path, profile)
         if not attempt.conclusive:
             raise _Withheld(f"The reduced model's recheck gave no verdict: {attempt.run.detail}.")
         for old in sorted(names, key=len, reverse=True):
             run = replace(run, log=run.log.replace(old, names[old]))
-        renamed = [Attempt(run, session.catalog)] if names else []
+        renamed = [session.read(run)] if names else []
         if not any(map(attempt.fails_like, [self._target, *renamed])):
             raise _Withheld("The reduced model did not fail the same way in a fresh process.")
         return attempt
 
-    def _site(self, net: Net, piece: Piece, attempt: Attempt) -> Site | None:
+    def _site(self, net: Net, piece: Piece, attempt: Build) -> Site | None:
         """In the user's model, the node that the reproducer's error names, or else its last."""
         if attempt.failure and (site := locate(net, attempt.failure)):
             return site

@@ -3,6 +3,7 @@
 import re
 import shlex
 
+from trt_triage.match.wording import core_message
 from trt_triage.render import phrases
 from trt_triage.render.terminal import Terminal
 from trt_triage.report import InModel, Neighbour, Origin, Reduction
@@ -112,7 +113,7 @@ def reduction_command(result: Reduction) -> str:
 
 
 def reduction_text(result: Reduction, terminal: Terminal) -> str:
-    error = terminal.paragraph("Error", phrases.core_message(result.error)) if result.error else ""
+    error = terminal.paragraph("Error", core_message(result.error)) if result.error else ""
     notes = "".join(terminal.paragraph("Note", note) for note in result.notes)
     if result.output is None:
         head = terminal.paint("Nothing was written.", "bold", "yellow")

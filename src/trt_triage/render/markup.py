@@ -8,6 +8,7 @@ import jinja2
 from jinja2.sandbox import ImmutableSandboxedEnvironment
 
 from trt_triage.log.mangling import printable
+from trt_triage.match.wording import core_message
 from trt_triage.render import in_model, phrases
 
 TEMPLATES = Path(__file__).parent / "templates"
@@ -79,7 +80,7 @@ def markdown_environment(*folders: Path) -> ImmutableSandboxedEnvironment:
         "code": code,
         "fence": fence,
         "link": link,
-        "core": phrases.core_message,
+        "core": core_message,
         "plural": phrases.plural,
         "scope": phrases.fix_scope,
         "sentences": phrases.sentences,

@@ -4,11 +4,6 @@ import re
 
 from trt_triage.report import Diagnosis, Environment, Fix, Report
 
-_WRAPPER = re.compile(
-    r"^(?:Error\[\d+\]: )?(?:(?:\[[^\]]*::[^\]]*\]|\w+::\w+:) )?"
-    r"(?:Error Code \d+: ?(?:(?:Internal|API Usage) Error \((?P<inner>.+?)\)?$)?)?"
-)
-_CALL_STACK = re.compile(r" In \S{1,200}(?: \(\))? at (?:/|[A-Z]:\\)\S{1,200}:\d+")
 _ON_SUCH_A_MODEL = " Fix {} itself was run earlier, on such a model."
 _RECORDED = {
     "flags": "",
@@ -16,13 +11,6 @@ _RECORDED = {
     "script": _ON_SUCH_A_MODEL,
     "export": " Fix {} itself was run earlier, on a PyTorch export.",
 }
-
-
-def core_message(text: str) -> str:
-    """A message less the code and source location around it. A kind that says something stays."""
-    wrapper = _WRAPPER.match(text)
-    assert wrapper is not None
-    return _CALL_STACK.sub("", wrapper["inner"] or text[wrapper.end() :]) or text
 
 
 def plural(count: int, noun: str) -> str:

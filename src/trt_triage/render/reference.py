@@ -4,7 +4,8 @@ from collections.abc import Sequence
 
 from trt_triage.advise.reference import Article
 from trt_triage.catalog import Entry
-from trt_triage.render import phrases, text
+from trt_triage.match.wording import core_message
+from trt_triage.render import text
 from trt_triage.render.terminal import Terminal
 
 
@@ -20,7 +21,7 @@ def entries_text(entries: Sequence[Entry], terminal: Terminal) -> str:
 def results_text(articles: Sequence[Article], terminal: Terminal) -> str:
     return "".join(
         f"{terminal.paint(article.id, 'bold')}: {terminal.paint(article.title)}\n"
-        f"  {terminal.paint(phrases.core_message(article.error)[:160], 'dim')}\n"
+        f"  {terminal.paint(core_message(article.error)[:160], 'dim')}\n"
         for article in articles
     )
 

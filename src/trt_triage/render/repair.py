@@ -4,6 +4,7 @@ import shlex
 from collections.abc import Iterator
 from typing import NamedTuple
 
+from trt_triage.match.wording import core_message
 from trt_triage.render import phrases
 from trt_triage.render.in_model import origin_line
 from trt_triage.render.terminal import Style, Terminal
@@ -86,7 +87,7 @@ def parts(result: Repair) -> Iterator[Part]:
 
 
 def step_lines(step: Step) -> Iterator[str]:
-    error = phrases.core_message(step.error)
+    error = core_message(step.error)
     error = error[:ERROR_WIDTH] + "..." * (len(error) > ERROR_WIDTH)
     clears = f"Clears {step.pattern}" if step.pattern else "Clears"
     yield f"{'Predicted' if step.predicted else clears}: {error}"

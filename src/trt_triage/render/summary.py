@@ -3,6 +3,7 @@
 from dataclasses import replace
 
 from trt_triage.fleet import Cause, Fleet
+from trt_triage.match.wording import core_message
 from trt_triage.render import phrases
 from trt_triage.render.terminal import Terminal
 
@@ -48,7 +49,7 @@ def _totals(fleet: Fleet) -> str:
 
 
 def _title(cause: Cause) -> str:
-    return phrases.core_message(cause.title)[:TITLE_WIDTH]
+    return core_message(cause.title)[:TITLE_WIDTH]
 
 
 def _logs(cause: Cause) -> str:

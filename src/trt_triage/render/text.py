@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator
 
+from trt_triage.match.wording import core_message
 from trt_triage.render import phrases
 from trt_triage.render.in_model import in_model_text
 from trt_triage.render.terminal import Style, Terminal
@@ -57,7 +58,7 @@ def _diagnosis(diagnosis: Diagnosis, report: Report, terminal: Terminal, first: 
 
 
 def _evidence(evidence: Evidence, terminal: Terminal) -> str:
-    text = phrases.core_message(evidence.text)
+    text = core_message(evidence.text)
     text = text[:EVIDENCE_WIDTH] + "..." * (len(text) > EVIDENCE_WIDTH)
     return f"{terminal.paint(f'line {evidence.line}', 'dim')}  {terminal.paint(text)}"
 
@@ -120,7 +121,7 @@ def _warning(note: Note, terminal: Terminal, brief: bool) -> str:
     head = terminal.paragraph("Warning", _counted(note) + where, "yellow")
     if brief and note.pattern:
         return head
-    detail = note.detail or phrases.core_message(note.evidence[0].text)
+    detail = note.detail or core_message(note.evidence[0].text)
     return head + terminal.paragraph("", detail) + fixes(note.fixes, terminal)
 
 

@@ -7,10 +7,10 @@ from dataclasses import dataclass
 from functools import cache, partial
 
 from trt_triage.check.profiles.gaps import Gaps, find_gaps, strides
-from trt_triage.check.profiles.judges import Judges, blames_shapes, by_inference
+from trt_triage.check.profiles.judges import Judges, by_inference
 from trt_triage.check.profiles.limits import Limit, limits
 from trt_triage.check.profiles.search import Judge, Refusal, nearest_points
-from trt_triage.engines.builds import Attempt, OutOfTime, build
+from trt_triage.engines.builds import Build, OutOfTime
 from trt_triage.engines.session import Session
 from trt_triage.graph.axes import Axes, Point
 from trt_triage.graph.flatten import without_functions
@@ -28,7 +28,7 @@ class Correction:
     profile: Profile
     limits: list[Limit]
     """What made each size change."""
-    attempt: Attempt
+    attempt: Build
     """TensorRT's build with it, which may still fail for another reason."""
     ran: list[str]
     """Those of min, opt and max at which ONNX Runtime ran the model."""
@@ -46,8 +46,8 @@ def correct_profile(session: Session, source: Source, profile: Profile) -> Corre
     """
     net = Net(without_functions(source.proto))
     axes = Axes(net, profile)
-    attempt_with = partial(build, session, source.path)
-    search = partial(_search, axes, time_limit=min(SEARCH_TIME, session.time_limit))
+    attempt_with = partial(session.build, source.path)
+    search = partial(_search, axes, time_limit=min(SEARCH_TIME, session.job.time_limit))
     tracer = Tracer(net)
     judges = Judges(source, tracer, axes, attempt_with)
     runtime = cache(judges.runtime)
@@ -63,11 +63,11 @@ def correct_profile(session: Session, source: Source, profile: Profile) -> Corre
             points, rules = strided, found_rules
     if _as_given(axes, points):
         attempt = attempt_with(profile)
-        if not blames_shapes(attempt):
+        if not attempt.blames_profile:
             return None
     else:
         attempt = attempt_with(axes.profile(points))
-    if blames_shapes(attempt):
+    if attempt.blames_profile:
         points = search([panel[0], cache(judges.tensorrt), *panel[1:]])
         if points is None or _as_given(axes, points):
             return None

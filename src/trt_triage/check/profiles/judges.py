@@ -5,19 +5,12 @@ from collections.abc import Callable
 from functools import cached_property
 
 from trt_triage.check.profiles.search import Refusal
-from trt_triage.engines.builds import Attempt, OutOfTime
+from trt_triage.engines.builds import Build, OutOfTime
 from trt_triage.graph.axes import Axes, Point
 from trt_triage.graph.runtime.reference import LARGEST_RUN, Reference, ReferenceFailure
 from trt_triage.graph.source import Source
 from trt_triage.graph.tracing import Tracer
 from trt_triage.shapes import Profile
-
-_ABOUT_SHAPES = re.compile(r"violate shape constraints|not self-consistent|volume exceeds")
-
-
-def blames_shapes(attempt: Attempt) -> bool:
-    """Whether TensorRT failed at one point of the profile, rather than on the model as such."""
-    return bool(_ABOUT_SHAPES.search(attempt.message))
 
 
 def by_inference(tracer: Tracer, axes: Axes, point: Point) -> Refusal | None:
@@ -29,7 +22,7 @@ class Judges:
     """The two that run the model."""
 
     def __init__(
-        self, source: Source, tracer: Tracer, axes: Axes, build: Callable[[Profile], Attempt]
+        self, source: Source, tracer: Tracer, axes: Axes, build: Callable[[Profile], Build]
     ) -> None:
         self._source, self._tracer, self._axes, self._build = source, tracer, axes, build
         self.ran: set[Point] = set()
@@ -55,7 +48,7 @@ class Judges:
         attempt = self._build(self._axes.profile([point] * 3))
         if attempt.run.status == "timeout":
             raise OutOfTime
-        return Refusal() if blames_shapes(attempt) else None
+        return Refusal() if attempt.blames_profile else None
 
     @cached_property
     def _reference(self) -> Reference | None:
