@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, BinaryIO
 from trt_triage.advise import write_report
 from trt_triage.catalog import Catalog, open_catalog
 from trt_triage.errors import InputError
-from trt_triage.log import read_chunks
+from trt_triage.log import Chunk, Log, read_chunks, read_log
 from trt_triage.match import Analysis, checked_version, examine
 from trt_triage.report import Confirmation, Report
 from trt_triage.shapes import Profile, ShapeRange
@@ -71,9 +71,14 @@ class Triager:
         except InputError as error:
             raise InputError(f"{log}: {error}") from error
 
-    def _diagnose(self, chunks: Iterable[bytes], source: str | None = None) -> Case:
-        analysis = examine(chunks, self.catalog, self.version)
-        return Case(analysis, write_report(analysis, source))
+    def _diagnose(self, chunks: Iterable[Chunk], source: str | None = None) -> Case:
+        return self.case_of(read_log(chunks, self.catalog.needles), source)
+
+    def case_of(self, log: Log, source: str | None = None) -> Case:
+        analysis = examine(log, self.catalog, self.version)
+        report = write_report(analysis, source)
+        report.notes[:0] = log.notes
+        return Case(analysis, report)
 
     def settle(self, case: Case, index: int) -> None:
         """Give one diagnosis its verdict, and mark the fix that was run and worked."""

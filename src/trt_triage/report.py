@@ -57,6 +57,15 @@ class Environment(Record):
 class Evidence(Record):
     line: int
     text: str
+    cell: int | None = Field(default=None, exclude_if=lambda cell: cell is None)
+    """In a notebook, counting every cell from 1."""
+    member: str | None = Field(default=None, exclude_if=lambda member: member is None)
+    """In an archive, the file that `line` counts in."""
+
+    @property
+    def place(self) -> str:
+        parts = self.member, f"cell {self.cell}" if self.cell else None, f"line {self.line}"
+        return ", ".join(filter(None, parts))
 
 
 class Reproduction(Record):

@@ -56,7 +56,7 @@ def test_a_run_that_passed_exits_with_0():
             "ONNX",
         ),
         (b"ftrt\x00\x00\x00\x00" + bytes(range(256)), "engine"),
-        (gzip.compress(CONV.encode()), "compressed"),
+        (gzip.compress(CONV.encode())[:12], "damaged"),
         (CONV.encode("utf-16-le"), "UTF-16"),
         (random.Random(0).randbytes(100_000), "binary"),
         (bytes(100_000), "binary"),

@@ -3,7 +3,7 @@ import io
 import pytest
 from support import CONV, CORPUS, diagnose, patterns
 
-from trt_triage.log import needles_for, read_chunks, read_log
+from trt_triage.log import Chunk, needles_for, read_chunks, read_log
 from trt_triage.log.line_filter import EDGE
 
 ROUTINE = "[01/02/2027-09:00:00] [V] [TRT] Tactic: 0x0000000000000001 Time: 0.0123\n"
@@ -179,7 +179,7 @@ def test_a_report_that_straddles_two_chunks_is_read_whole():
     routine = (ROUTINE * 3000).encode()
     for cut in range(1, len(report)):
         moved = [routine, routine + report[:cut].encode(), report[cut:].encode() + routine, routine]
-        log = read_log(moved, needles_for([]))
+        log = read_log(map(Chunk, moved), needles_for([]))
         assert [(m.line, m.text[-9:]) for m in log.messages] == [
             (6001, "checkDet:"),
             (6002, "[8] false"),

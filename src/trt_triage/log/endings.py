@@ -40,7 +40,7 @@ _SIGNALS = {
     24: ("XCPU", "CPU time limit exceeded"),
     25: ("XFSZ", "File size limit exceeded"),
 }
-_WORDS = "|".join(words for _, words in _SIGNALS.values())
+SIGNAL_WORDS = "|".join(words for _, words in _SIGNALS.values())
 _NUMBER = r"""[ :='"(\[]{0,4}(-?\d{1,10}|0x[0-9a-fA-F]{1,8})\b(?![.-]\d)"""
 _STATUS = (
     r"(?i:\bexit[ _]?(?:code|status|value)\"?(?: of| was)?|\breturn ?code|\bexited(?= \()"
@@ -72,10 +72,9 @@ _REPORTS: dict[Subject, tuple[str, ...]] = {
         r"(?!.*(?:trtexec|python))",
     ),
     "job": (
-        # A shell, or a progress bar that the shell's word was added to.
-        rf"(?:^|\d\d:\d\d)(?:{_WORDS})(?:: \d+)?(?: \(core dumped\))?$",
-        rf"(?:^\[\d+\][+-]? (?:\+ )?(?:\d+ )?|: line \d+: \d+ |^zsh: )(?i:{_WORDS})\b",
-        rf"^(?:{_WORDS}) (?:\(core dumped\) )?(?:\S*/\S|trtexec|python)",
+        rf"^(?:{SIGNAL_WORDS})(?:: \d+)?(?: \(core dumped\))?$",
+        rf"(?:^\[\d+\][+-]? (?:\+ )?(?:\d+ )?|: line \d+: \d+ |^zsh: )(?i:{SIGNAL_WORDS})\b",
+        rf"^(?:{SIGNAL_WORDS}) (?:\(core dumped\) )?(?:\S*/\S|trtexec|python)",
         r"^(?:Process (?:completed|finished) with|script returned|Exited with code) exit ",
         r"^(?:Bash|PowerShell|Cmd\.exe|The command(?: \".*\")?) exited with ",
         r"^Job failed\b|^Finished: (?:FAILURE|ABORTED)$|^Too long with no output",

@@ -8,24 +8,33 @@ A lone CR ends a line too, but only LF is counted, so that line numbers are thos
 
 import re
 from bisect import bisect_right
-from collections import deque
-from collections.abc import Collection, Iterable, Iterator
-from dataclasses import dataclass
-from itertools import chain, islice
-from typing import NamedTuple
+from collections import Counter, deque
+from collections.abc import Collection, Iterator, Sequence
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING, NamedTuple
 
 import stringzilla
 
+from trt_triage.log import repeats
+from trt_triage.log.lines import Line, Places
 from trt_triage.log.needles import Hits, Needles
+from trt_triage.log.speakers import tag_of
+
+if TYPE_CHECKING:
+    from concurrent.futures import Future, ThreadPoolExecutor
 
 EDGE = 1 << 16
 """Bytes kept whole at each end."""
 BUDGET = 1 << 20
 """Bytes kept from the middle. Past it, only needles that were not seen before keep their line."""
 REACH = 1 << 12
-"""Bytes kept on each side of a needle."""
+"""Bytes kept on each side of a needle, and of the lines that continue its line."""
+SHARED_REACH = 1 << 15
+"""How far among other processes' lines a line can be continued."""
 COPIES = 3
-"""Lines that differ only in their digits are kept this often, and counted after that."""
+"""Lines that differ only in their numbers are kept this often for each process, then counted."""
+FLOOD = 500
+"""After this many repeats of a line, it no longer matters which process repeats it."""
 BANNER = "&&&& "
 BANNER_BUDGET = 1 << 23
 """Banners are kept until this much is, since a run that lost one would seem unfinished."""
@@ -34,157 +43,242 @@ VALUE = 12
 
 _ROUTINE = re.compile(rb"\[[VI]\] |\[TensorRT\] (?:VERBOSE|INFO):")
 _NODE_INPUTS = b"] inputs: ["
-_BLOCKS_WITHOUT_THREAD = 4
+_BYTES_WITHOUT_THREAD = 1 << 21
 _BLOCKS_AHEAD = 32  # With fewer, the reader and the scanners wait for each other.
 _SCANNERS = 2  # Scanning takes twice as long as reading.
+_MANY_HITS = 200  # In one block. Fewer cost less than blanking would.
+_REPEATS_BEFORE_BLANKING = 20_000  # Counting these takes as long as loading numpy.
+_MAX_FLOODS = 64
+_NO_VALUE = slice(0)
 
 
-class _Block(NamedTuple):
-    data: bytes
-    at_edge: bool
+class _Scan(NamedTuple):
+    block: bytes
+    """With the lines of known floods blanked."""
+    hits: Hits | None
+    """None if a thread gave up on so many."""
+    blanked: list[tuple[repeats.Flood, int]]
 
 
 @dataclass(slots=True)
-class Line:
-    number: int
-    data: bytes
-    row: int
-    """Its place among the lines that were kept."""
-    repeats: int = 1
+class _Kind:
+    """The lines that differ only in their numbers."""
+
+    last: Line
+    copies: Counter[str] = field(default_factory=Counter)
+    repeats: int = 0
+
+
+@dataclass(slots=True)
+class _Continuation:
+    room: int
+    until: int
+    """An offset in the whole log."""
 
 
 class LineFilter:
-    def __init__(self, needles: Needles, valued: Collection[str]) -> None:
+    def __init__(self, needles: Needles, valued: Collection[str], places: Places) -> None:
         """After a `valued` needle comes a number that tells lines apart, such as a status."""
-        self.lines: list[Line] = []
         self.overflowed = False
-        self._needles = needles
-        self._valued = valued
+        self._needles, self._valued, self._places = needles, valued, places
+        self._lines: list[Line] = []
+        self._held = b""
+        """The latest text, which may turn out to be the end of the log."""
+        self._dispatched = self._offset = self._kept_bytes = self._counted = 0
         self._number = 1
-        self._kept_bytes = 0
-        self._alike: dict[bytes, list[Line]] = {}
+        self._scanners: ThreadPoolExecutor | None = None
+        self._scans: deque[Future[_Scan]] = deque()
+        self._kinds: dict[bytes, _Kind] = {}
+        self._floods: dict[repeats.Shape, Line] = {}
         self._needles_seen: set[str] = set()
+        self._open: dict[str, _Continuation] = {}
 
-    def feed(self, chunks: Iterable[bytes]) -> None:
-        for block, hits in _scanned(_blocks(chunks), self._needles):
-            (self._keep_edge if block.at_edge else self._keep_hits)(block.data, hits)
+    def add(self, text: bytes) -> None:
+        """Take text that ends where a line does."""
+        if len(text) >= EDGE and self._dispatched:
+            self._dispatch(self._held)
+            self._held = text
+        else:
+            self._held += text
+            self._release(above=3 * EDGE)
 
-    def _keep_edge(self, block: bytes, hits: Hits) -> None:
-        ends = [end for end, _ in hits]
+    def lines(self, rest: bytes) -> list[Line]:
+        """What is kept if the log ends with `rest`. More can be added afterwards."""
+        self._release(above=2 * EDGE)
+        while self._scans:
+            self._keep_middle(self._scans.popleft().result())
+        return [*self._lines, *self._edge(self._held + rest)]
+
+    def close(self) -> None:
+        if self._scanners:
+            self._scanners.shutdown(cancel_futures=True)
+
+    def _release(self, above: int) -> None:
+        """Pass on what cannot be the end of the log."""
+        if len(self._held) <= above:
+            return
+        start, end = 0, line_start(self._held, len(self._held) - EDGE)
+        if not self._dispatched:
+            start = line_start(self._held, EDGE)
+            self._keep_start(self._held[:start])
+        self._dispatch(self._held[start:end])
+        self._held = self._held[end:]
+
+    def _keep_start(self, block: bytes) -> None:
+        self._lines += self._edge(block)
+        self._dispatched = self._offset = len(block)
+        self._number += block.count(b"\n")
+        for line in self._lines[-1:]:
+            if line.number >= self._number - 1:
+                self._open[""] = _Continuation(REACH, self._offset + REACH)
+
+    def _edge(self, block: bytes) -> Iterator[Line]:
+        ends = [end for end, _ in self._needles.scan(block)]
+        number, row = self._number, len(self._lines)
         offset = passed = 0
         for piece in block.splitlines(keepends=True):
             offset += len(piece)
             earlier, passed = passed, bisect_right(ends, offset, passed)
             data = piece.rstrip(b"\r\n")
             if data and (passed > earlier or not _ROUTINE.search(data) or _NODE_INPUTS in data):
-                self.lines.append(Line(self._number, data, len(self.lines)))
-            self._number += piece.endswith(b"\n")
+                yield Line(number, data, row, self._places.at(number))
+                row += 1
+            number += piece.endswith(b"\n")
+
+    def _dispatch(self, block: bytes) -> None:
+        """Past the size of a usual log, threads scan the blocks while this one reads on."""
+        self._dispatched += len(block)
+        floods = list(self._floods.items())
+        if self._dispatched <= _BYTES_WITHOUT_THREAD:
+            self._keep_middle(self._scan(block, floods))
+            return
+        if self._scanners is None:
+            from concurrent.futures import ThreadPoolExecutor
+
+            self._scanners = ThreadPoolExecutor(_SCANNERS)
+        self._scans.append(self._scanners.submit(self._scan, block, floods, _MANY_HITS))
+        if len(self._scans) > _BLOCKS_AHEAD:
+            self._keep_middle(self._scans.popleft().result())
+
+    def _scan(
+        self, block: bytes, floods: Sequence[repeats.Flood], limit: int | None = None
+    ) -> _Scan:
+        block, counts = repeats.blank(block, floods) if floods else (block, [])
+        hits = self._needles.scan(block, limit)
+        return _Scan(
+            block, None if len(hits) == limit else hits, list(zip(floods, counts, strict=True))
+        )
+
+    def _keep_middle(self, scan: _Scan) -> None:
+        for (shape, line), count in scan.blanked:
+            line.repeats += count
+            if not count:
+                self._floods.pop(shape, None)
+        if scan.hits is None:  # It may be a flood that was not known when the scan began.
+            self._keep_middle(self._scan(scan.block, self._floods_besides(scan)))
+            return
+        self._keep_hits(scan.block, scan.hits)
+        self._offset += len(scan.block)
+        self._places.forget_before(self._number)
+
+    def _floods_besides(self, scan: _Scan) -> list[repeats.Flood]:
+        tried = {shape for (shape, _), _ in scan.blanked}
+        return [(shape, line) for shape, line in self._floods.items() if shape not in tried]
 
     def _keep_hits(self, block: bytes, hits: Hits) -> None:
-        counted = done = 0
-        if self.lines and self.lines[-1].number >= self._number - 1 and self._kept_bytes < BUDGET:
-            done = self._keep_continuation(block, 0, self._number, at_start=True)
-        view = memoryview(block)
-        for end, needle in hits:
-            if end <= done:
-                continue
-            start, done = _line_start(block, end - 1), _line_end(block, end)
-            data = block[start:done]
-            kind = _without_digits(data)
-            if needle in self._valued:
-                kind += block[end : min(end + VALUE, done)]
-            if self._admit(kind, needle):
+        """Go from hit to hit, but line by line while one that was kept can be continued."""
+        view, ends = memoryview(block), [end for end, _ in hits]
+        counted = start = 0
+        while start < len(block):
+            index = bisect_right(ends, start)
+            if not self._open and index == len(hits):
+                break
+            if self._open:
+                stop = _line_end(block, start)
+                end = ends[index] if index < len(hits) and ends[index] <= stop else None
+            else:
+                end = ends[index]
+            start = line_start(block, end - 1) if end else start
+            stop = _line_end(block, end or start)
+            data, needle = block[start:stop], hits[index][1] if end else None
+            kind = repeats.kind_of(data)
+            value = (
+                slice(end - start, end - start + VALUE)
+                if end and needle in self._valued
+                else _NO_VALUE
+            )
+            kind += data[value]
+            blank = not data.strip(b"\0")
+            if not blank and (self._open or self._is_news(data, value, kind, needle, len(hits))):
                 self._number += stringzilla.count(view[counted:start], b"\n")
                 counted = start
-                self._keep(data, self._number, kind)
-                done = self._keep_continuation(block, done, self._number)
+                self._consider(data, kind, needle, self._offset + start)
+            start = stop + (block[stop : stop + 1] in b"\r\n")
         self._number += stringzilla.count(view[counted:], b"\n")
 
-    def _admit(self, kind: bytes, needle: str) -> bool:
-        if needle == BANNER and self._kept_bytes < BANNER_BUDGET:
-            return True
-        alike = self._alike.get(kind, [])
-        if len(alike) >= COPIES and needle != BANNER:
-            alike[-1].repeats += 1
-            return False
-        if self._kept_bytes > BUDGET and needle in self._needles_seen:
-            self.overflowed = True
-            return False
-        self._needles_seen.add(needle)
-        return True
+    def _is_news(
+        self, data: bytes, value: slice, kind: bytes, needle: str | None, hits: int
+    ) -> bool:
+        """False for what can be dropped, or counted, without asking who wrote it."""
+        known = self._kinds.get(kind)
+        if needle == BANNER or known is None or known.repeats < FLOOD:
+            return known is not None or self._has_room(needle)
+        self._count(known)
+        worth_it = hits >= _MANY_HITS and self._counted > _REPEATS_BEFORE_BLANKING
+        if worth_it and len(self._floods) < _MAX_FLOODS:
+            self._floods.setdefault(repeats.shape_of(data, value), known.last)
+        return False
 
-    def _keep(self, data: bytes, number: int, kind: bytes) -> None:
-        self.lines.append(Line(number, data, len(self.lines)))
-        self._alike.setdefault(kind, []).append(self.lines[-1])
+    def _consider(self, data: bytes, kind: bytes, needle: str | None, offset: int) -> None:
+        place = self._places.at(self._number)
+        speaker = place.job + place.stream + tag_of(data.decode(errors="replace"))
+        if not self._continues(data, speaker, offset):
+            if needle is None or not self._admit(kind, needle, speaker):
+                return
+            self._open[speaker] = _Continuation(REACH, offset + SHARED_REACH)
+        line = Line(self._number, data, len(self._lines), place)
+        self._lines.append(line)
         self._kept_bytes += len(data)
+        known = self._kinds.setdefault(kind, _Kind(line))
+        known.last = line
+        known.copies[speaker] += 1
 
-    def _keep_continuation(
-        self, block: bytes, done: int, number: int, at_start: bool = False
-    ) -> int:
-        """Keep the lines after offset `done`, up to a routine one. Returns where they end."""
-        stop = min(done + REACH, len(block) - 1)
-        while done < stop and (at_start or block[done] in b"\r\n"):
-            start = done if at_start else done + 1
-            number += not at_start and block[done] == ord("\n")
-            end = _line_end(block, start)
-            if _ROUTINE.search(data := block[start:end]):
-                break
-            if data:
-                self._keep(data, number, _without_digits(data))
-            done, at_start = end, False
-        return done
+    def _continues(self, data: bytes, speaker: str, offset: int) -> bool:
+        """Lines go on up to a routine one. A line with no tag may be anyone's."""
+        routine, continued = _ROUTINE.search(data), False
+        for name, open_line in list(self._open.items()):
+            own = name == speaker or not name or not speaker
+            if offset > open_line.until or (own and (routine or open_line.room <= 0)):
+                del self._open[name]
+            elif own:
+                open_line.room -= len(data) + 1
+                continued = True
+        return continued
 
+    def _admit(self, kind: bytes, needle: str, speaker: str) -> bool:
+        known = self._kinds.get(kind)
+        if known and needle != BANNER:
+            crowded = known.repeats >= FLOOD or self._kept_bytes > BUDGET // 2
+            if (known.copies.total() if crowded else known.copies[speaker]) >= COPIES:
+                self._count(known)
+                return False
+        admitted = self._has_room(needle)
+        self._needles_seen.add(needle)
+        return admitted
 
-def _blocks(chunks: Iterable[bytes]) -> Iterator[_Block]:
-    """The start of the log, its middle in pieces, and its end."""
-    held, at_start = b"", True
-    for lines in _whole_lines(chunks):
-        if len(lines) < EDGE:
-            held += lines  # Only the last piece is short.
-            continue
-        if held:
-            yield _Block(held, at_edge=False)
-        cut = _line_start(lines, EDGE) if at_start else 0
-        if at_start:
-            yield _Block(lines[:cut], at_edge=True)
-        held, at_start = lines[cut:], False
-    cut = _line_start(held, len(held) - EDGE) if len(held) > EDGE else 0
-    yield from (_Block(held[:cut], at_edge=False), _Block(held[cut:], at_edge=True))
+    def _has_room(self, needle: str | None) -> bool:
+        budget = BANNER_BUDGET if needle == BANNER else BUDGET
+        full = self._kept_bytes > budget and needle in self._needles_seen
+        self.overflowed |= full
+        return not full
 
-
-def _whole_lines(chunks: Iterable[bytes]) -> Iterator[bytes]:
-    """Pieces of at least EDGE bytes, but for the last, that end where a line does."""
-    rest = b""
-    for chunk in chunks:
-        if len(chunk) < 2 * EDGE:
-            chunk, rest = rest + chunk, b""
-        if len(chunk) < 2 * EDGE:
-            rest = chunk
-            continue
-        cut = _line_start(chunk, len(chunk))
-        yield b"".join((rest, memoryview(chunk)[:cut]))
-        rest = chunk[cut:]
-    yield rest
+    def _count(self, known: _Kind) -> None:
+        known.repeats += 1
+        known.last.repeats += 1
+        self._counted += 1
 
 
-def _scanned(blocks: Iterator[_Block], needles: Needles) -> Iterator[tuple[_Block, Hits]]:
-    """Past the size of a usual log, threads scan the blocks while this one reads on."""
-    for block in islice(blocks, _BLOCKS_WITHOUT_THREAD):
-        yield block, needles.scan(block.data)
-    if (first := next(blocks, None)) is None:
-        return
-    from concurrent.futures import ThreadPoolExecutor
-
-    with ThreadPoolExecutor(_SCANNERS) as scanner:
-        scans = ((b, scanner.submit(needles.scan, b.data)) for b in chain([first], blocks))
-        queue = deque(islice(scans, _BLOCKS_AHEAD))
-        while queue:
-            queue.extend(islice(scans, 1))
-            block, hits = queue.popleft()
-            yield block, hits.result()
-
-
-def _line_start(block: bytes, offset: int) -> int:
+def line_start(block: bytes, offset: int) -> int:
     floor = max(offset - REACH, 0)
     start = block.rfind(b"\n", floor, offset) + 1 or floor
     return block.rfind(b"\r", start, offset) + 1 or start
@@ -196,7 +290,3 @@ def _line_end(block: bytes, offset: int) -> int:
     end = ceiling if end < 0 else end
     early = block.find(b"\r", offset, end)
     return end if early < 0 else early
-
-
-def _without_digits(data: bytes) -> bytes:
-    return data.translate(None, b"0123456789")

@@ -1,16 +1,15 @@
 """Undo what terminals, forums and editors do to a log."""
 
 import html
-import json
 import re
 from collections.abc import Iterator, Sequence
-from itertools import pairwise
 
-from trt_triage.log.line_filter import Line
-from trt_triage.log.speakers import is_tagged
-
-MIN_WRAP_WIDTH = 60
-TERMINAL_WIDTHS = (80, 100, 120)
+from trt_triage.log.endings import SIGNAL_WORDS
+from trt_triage.log.formats.escaped import unescape
+from trt_triage.log.lines import Line
+from trt_triage.log.needles import Needles
+from trt_triage.log.undecoded import with_placeholders
+from trt_triage.log.wraps import unwrapped
 
 # A colour code, also as it looks once the escape character is lost or spelled out.
 _ESCAPES = re.compile(
@@ -28,13 +27,18 @@ _MARKDOWN = re.compile(
     r"""|\\([\[\]"*])"""
 )
 _PROGRESS_BAR = re.compile(r"^.{0,80}?\d{1,3}%\|[^|]{0,200}\|[^\[]{0,40}\[[^\]]{0,120}\]")
-_OWN_LINE = re.compile(rf"\[(?:\d\d?\] |\d\d/\d\d/|[EWFIV]\] )|&&&& |{_PROGRESS_BAR.pattern}")
-_LABELLED = re.compile(r"[A-Za-z]{5,}: [A-Z]|Traceback \(")
+_PROGRESS = r"\d ?%|[█━#]{3}|[=.]{3}|\d/\d|\d\d:\d\d"
+_DEATH = (
+    rf"(?:(?:/\S+/|\./|\b(?=(?:ba|z)?sh:))[\w.-]+: line \d+: +\d+ (?:{SIGNAL_WORDS})\b.*"
+    rf"|(?<![A-Z])(?:{SIGNAL_WORDS})(?:: \d+)?(?: +\(core dumped\))?(?: {{2,}}\S.*)?)$"
+)
+_VERDICTS = {"P": "PASSED", "F": "FAILED"}
+"""A log that is cut off in trtexec's verdict still gives it."""
+_SIGNAL_WORD = re.compile(SIGNAL_WORDS)
 # UTF-16 that was read as bytes, as a console shows ONNX Runtime's messages on Windows.
 _SPACED_OUT = re.compile(r"(?<!\S)(?!\d)(?:[!-~] (?:  )*){24,}[!-~]?")
 _FLAT_TRACEBACK = re.compile(r'call last\): {1,8}File "')
 _TRACEBACK_PART = re.compile(r' (?=Traceback \(most|File "|[\w.]{0,80}(?:Error|Exception): )')
-_JSON_TEXT = re.compile(r""""(?:log|message|msg)": ?("(?:[^"\\]|\\.)*")""")
 _ENTITY = re.compile(r"&(?:amp|lt|gt|quot|nbsp|#\d{2,4}|#x[0-9a-f]{2,4});")
 
 
@@ -43,57 +47,38 @@ def printable(text: str) -> str:
     return _UNPRINTABLE.sub("", _ESCAPES.sub("", text))
 
 
-def clean_lines(lines: Sequence[Line]) -> Iterator[tuple[Line, str]]:
+def clean_lines(lines: Sequence[Line], needles: Needles) -> Iterator[tuple[Line, str]]:
     """Each line as TensorRT printed it, with runs of white space as one space."""
-    texts = [printable(line.data.decode(errors="replace")) for line in lines]
-    width = _wrap_width(texts)
-    index = 0
-    while index < len(lines):
-        first = index
-        while (
-            len(texts[index]) == width
-            and index + 1 < len(lines)
-            and lines[index + 1].number <= lines[index].number + 1
-            and _may_go_on(texts[index], texts[index + 1])
-        ):
-            index += 1
-        index += 1
-        for part in _inner_lines("".join(texts[first:index])):
-            if text := _untypeset(part):
-                yield lines[first], text
+    rows = [
+        (line, printable(with_placeholders(line.data.decode(errors="replace")))) for line in lines
+    ]
+    if rows and (cut := re.search(r"&&&& (P|F)[A-Z]{0,4}$", rows[-1][1])):
+        rows[-1] = rows[-1][0], rows[-1][1][: cut.start(1)] + _VERDICTS[cut[1]]
+    for line, joined in unwrapped(rows, needles):
+        for part in _inner_lines(joined):
+            for piece in _apart_from_progress(part):
+                if text := _untypeset(piece):
+                    yield line, text
 
 
-def _may_go_on(text: str, following: str) -> bool:
-    """Whether the second line can be the rest of the first."""
-    return not (_OWN_LINE.match(following) or (is_tagged(text) and is_tagged(following)))
+def _apart_from_progress(text: str) -> list[str]:
+    """A progress bar ends no line, so a shell's word on a process's death is added to it."""
+    if not (death := _SIGNAL_WORD.search(text) and re.search(_DEATH, text[-1000:].rstrip())):
+        return [text]
+    bar = text.rstrip()[: -len(death[0])]
+    # After a space it may be the end of a sentence, unless a figure or its unit comes before.
+    glued = re.search(
+        r"""(?:[^\s'"`=:(\[/_]|(?:\d[%s]|\d/\d+|/s\]?|/it\]|\.\.|[|█━]) +)$""", bar[-200:]
+    )
+    return [bar, death[0]] if glued and re.search(_PROGRESS, bar) else [text]
 
 
 def _inner_lines(text: str) -> list[str]:
-    """The lines of a traceback that was pasted as one, or of a log collector's JSON record."""
-    if not (field := text.startswith('{"') and _JSON_TEXT.search(text)):
-        return _TRACEBACK_PART.split(text) if _FLAT_TRACEBACK.search(text) else [text]
-    try:
-        return printable(json.loads(field[1]).encode(errors="replace").decode()).splitlines()
-    except ValueError:
-        return [text]
-
-
-def _wrap_width(texts: Sequence[str]) -> int | None:
-    """The width of the terminal that cut these lines, mid-word, if one did."""
-    width = max(map(len, texts), default=0)
-    full = [a for a, b in pairwise(texts) if len(a) == width and _may_go_on(a, b)]
-    # Repeats of one message, and rows of a table, are as long as each other but end alike.
-    varied = len({text[-8:] for text in full if not text.endswith(("|", "+"))})
-    goes_on = any(len(a) == width and not _LABELLED.match(b) for a, b in pairwise(texts))
-    likely = varied >= (1 if width in TERMINAL_WIDTHS and goes_on else 2)
-    return width if width >= MIN_WRAP_WIDTH and likely and _cut_mid_word(texts) else None
-
-
-def _cut_mid_word(texts: Sequence[str]) -> bool:
-    """Wrapping at spaces leaves many lines just short of the width; a terminal leaves few."""
-    lengths = [len(text) for text in texts]
-    width = max(lengths)
-    return lengths.count(width) > sum(width - 4 <= length < width for length in lengths)
+    """The lines of a traceback that was pasted as one, or of a value that holds a log."""
+    if _FLAT_TRACEBACK.search(text):
+        return _TRACEBACK_PART.split(text)
+    inner = unescape(text)
+    return [text] if inner == text else [printable(part) for part in inner.split("\r")]
 
 
 def _untypeset(text: str) -> str:

@@ -7,9 +7,10 @@ from itertools import zip_longest
 from typing import Literal
 
 from trt_triage.log.endings import Ending, read_ending
-from trt_triage.log.line_filter import Line
+from trt_triage.log.lines import Line
 from trt_triage.log.mangling import clean_lines
-from trt_triage.log.speakers import Lines, by_speaker
+from trt_triage.log.needles import Needles
+from trt_triage.log.speakers import Stream, by_speaker
 
 Severity = Literal["error", "warning", "info", "verbose"]
 
@@ -124,15 +125,15 @@ class Message:
     """It says that a process failed."""
 
 
-def read_messages(lines: Sequence[Line]) -> list[Message]:
+def read_messages(lines: Sequence[Line], needles: Needles) -> list[Message]:
     """Each speaker's in turn."""
-    streams = by_speaker(clean_lines(lines))
-    return [message for speaker, own in streams.items() for message in _read(own, speaker)]
+    streams = by_speaker(clean_lines(lines, needles))
+    return [message for stream in streams for message in _read(stream)]
 
 
-def _read(lines: Lines, speaker: str) -> list[Message]:
-    messages = []
-    previous, gap = -1, MAX_SHARED_GAP if speaker else MAX_GAP
+def _read(stream: Stream) -> list[Message]:
+    messages, (speaker, lines, interleaved) = [], stream
+    previous, gap = -1, MAX_SHARED_GAP if interleaved else MAX_GAP
     for line, cleaned in lines:
         severity: Severity | None = None
         for prefix, text in _split(cleaned):

@@ -4,6 +4,8 @@ import platform
 import threading
 import zlib
 from collections.abc import Iterable, Iterator, Mapping
+from contextlib import suppress
+from functools import cached_property
 
 import hyperscan
 
@@ -28,19 +30,26 @@ class Needles:
     def __iter__(self) -> Iterator[str]:
         return iter(self._literals)
 
+    @cached_property
+    def text(self) -> str:
+        """All of them, one to a line."""
+        return "\n".join(self._literals)
+
     def serialize(self) -> bytes:
         return bytes(hyperscan.dumpb(self._database))
 
-    def scan(self, data: bytes) -> Hits:
-        """Each occurrence as (offset just past it, literal), in order of offset."""
+    def scan(self, data: bytes, limit: int | None = None) -> Hits:
+        """Each occurrence as (offset just past it, literal), in order of offset, up to `limit`."""
         found: Hits = []
 
-        def record(index: int, _start: int, end: int, _flags: int, _context: object) -> None:
+        def record(index: int, _start: int, end: int, _flags: int, _context: object) -> bool:
             found.append((end, self._literals[index]))
+            return len(found) == limit
 
         if not hasattr(self._thread, "scratch"):  # Threads can scan at once, each with its own.
             self._thread.scratch = hyperscan.Scratch(self._database)
-        self._database.scan(data, match_event_handler=record, scratch=self._thread.scratch)
+        with suppress(hyperscan.ScanTerminated):
+            self._database.scan(data, match_event_handler=record, scratch=self._thread.scratch)
         found.sort()
         return found
 

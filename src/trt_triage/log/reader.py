@@ -1,17 +1,23 @@
 """Put the steps together: kept lines, messages, runs and parser reports."""
 
 from collections.abc import Iterable, Mapping
+from contextlib import closing
 from dataclasses import dataclass
 from functools import cached_property
 
 from trt_triage import versions
 from trt_triage.log import endings, facts, messages, runs, tracebacks
-from trt_triage.log.line_filter import BANNER, Line, LineFilter
+from trt_triage.log.formats.escaped import cut_long_line, unescape_block
+from trt_triage.log.line_filter import BANNER, LineFilter, line_start
+from trt_triage.log.lines import CHUNK, Chunk, Line, Places
 from trt_triage.log.messages import Message, read_messages
 from trt_triage.log.needles import Needles
 from trt_triage.log.parser_reports import ParserReport, read_parser_reports
 from trt_triage.log.runs import Run, read_runs
-from trt_triage.report import Environment
+from trt_triage.log.undecoded import undecoded_notes
+from trt_triage.report import Environment, Evidence, Note
+
+UNREAD = "Some of the file was not read"
 
 
 @dataclass
@@ -22,6 +28,13 @@ class Log:
     reports: list[ParserReport]
     overflowed: bool
     """It had more distinct errors than are kept."""
+    notes: list[Note]
+    """What could not be read."""
+    cut_row: int | None
+    """The last line, if it has no line break and so may be only a part of one."""
+
+    def cite(self, message: Message, text: str) -> Evidence:
+        return self.lines[message.row].place.cite(text)
 
     def environment(self, run: Run | None = None) -> Environment:
         """The facts of a run; by default, of trtexec's first. Others lend it only their machine."""
@@ -68,9 +81,50 @@ def needles_for(
     return Needles((*own, *endings.NEEDLES, *literals), once, compiled or {})
 
 
-def read_log(chunks: Iterable[bytes], needles: Needles) -> Log:
-    kept = LineFilter(needles, {*endings.NEEDLES, *facts.VALUED})
-    kept.feed(chunks)
-    found = runs.without_empty_builds(read_messages(kept.lines))
-    tracebacks.mark_exceptions(found)
-    return Log(kept.lines, found, read_runs(found), read_parser_reports(found), kept.overflowed)
+def read_log(chunks: Iterable[Chunk], needles: Needles) -> Log:
+    return Reader(needles).read(chunks)
+
+
+class Reader:
+    """Reads one log. While it waits for a chunk, `log` gives what has been read so far."""
+
+    def __init__(self, needles: Needles) -> None:
+        self._needles, self._places = needles, Places()
+        self._filter = LineFilter(needles, {*endings.NEEDLES, *facts.VALUED}, self._places)
+        self._unfinished = b""
+        self._part: tuple[str | None, int | None] = (None, None)
+        self._warnings: list[str] = []
+
+    def read(self, chunks: Iterable[Chunk]) -> Log:
+        with closing(self._filter):
+            for chunk in chunks:
+                self._warnings += filter(None, [chunk.warning])
+                if chunk.data:
+                    self._add(chunk)
+            return self.log()
+
+    def log(self) -> Log:
+        lines = self._filter.lines(unescape_block(self._unfinished))
+        found = runs.without_empty_builds(read_messages(lines, self._needles))
+        tracebacks.mark_exceptions(found)
+        parts = lines, found, read_runs(found), read_parser_reports(found), self._filter.overflowed
+        notes = [Note(title=UNREAD, detail=why, harmless=False) for why in self._warnings]
+        cut = bool(lines) and lines[-1].data.endswith(self._unfinished[-100:] or b"\n")
+        return Log(*parts, notes + undecoded_notes(lines), len(lines) - 1 if cut else None)
+
+    def _add(self, chunk: Chunk) -> None:
+        if self._part != (chunk.member, chunk.cell) and self._unfinished:
+            self._filter.add(unescape_block(self._unfinished + b"\n"))
+            self._places.end_line()
+            self._unfinished = b""
+        self._part = chunk.member, chunk.cell
+        self._places.add(chunk)
+        if cut := chunk.data.rfind(b"\n") + 1:
+            lines = b"".join((self._unfinished, memoryview(chunk.data)[:cut]))
+            self._filter.add(unescape_block(lines))
+            self._unfinished = b""
+        self._unfinished += chunk.data[cut:]
+        if len(line := self._unfinished) > CHUNK:
+            cut = line_start(line, len(line))
+            start, self._unfinished = cut_long_line(line) or (line[:cut], line[cut:])
+            self._filter.add(unescape_block(start) + b"\r")

@@ -1,11 +1,10 @@
 """The whole way from a log to its analysis."""
 
 import re
-from collections.abc import Iterable
 
 from trt_triage.catalog import Catalog, default_catalog
 from trt_triage.errors import InputError
-from trt_triage.log import read_log
+from trt_triage.log import Chunk, Log, read_log
 from trt_triage.match.combining import combine
 from trt_triage.match.finding import Analysis
 from trt_triage.match.hits import RunScan
@@ -13,13 +12,16 @@ from trt_triage.match.ranking import Ranking
 
 
 def examine(
-    text: str | Iterable[bytes], catalog: Catalog | None = None, version: str | None = None
+    text: str | Log, catalog: Catalog | None = None, version: str | None = None
 ) -> Analysis:
-    """Find what went wrong in a log, given whole or in chunks. `version` overrides the log's."""
+    """Find what went wrong in a log, as text or already read. `version` overrides the log's."""
     catalog = catalog or default_catalog()
     version = version and checked_version(version)
-    chunks = [text.encode(errors="replace")] if isinstance(text, str) else text
-    log = read_log(chunks, catalog.needles)
+    log = (
+        text
+        if isinstance(text, Log)
+        else read_log([Chunk(text.encode(errors="replace"))], catalog.needles)
+    )
     return combine(log, [Ranking(RunScan(log, run, catalog)) for run in log.runs], catalog, version)
 
 

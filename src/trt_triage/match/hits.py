@@ -102,7 +102,7 @@ class RunScan:
 
     def quote(self, positions: range) -> Evidence:
         messages = self.log.messages[positions.start : positions.stop]
-        return Evidence(line=messages[0].line, text=" ".join(m.text for m in messages))
+        return self.log.cite(messages[0], " ".join(m.text for m in messages))
 
     def hits(self) -> list[Hit]:
         """In the order of the log, with only the most precise of any that overlap."""

@@ -3,6 +3,7 @@
 from math import inf
 
 from trt_triage.log import ParserReport
+from trt_triage.log.repeats import kind_of
 from trt_triage.log.runs import starts_rebuild
 from trt_triage.match.finding import MAX_EVIDENCE, Finding
 from trt_triage.match.hits import Hit, RunScan
@@ -216,8 +217,9 @@ class Ranking:
         """Count the errors between each root and the next. Copies of the root are repeats."""
         ends = [finding.position for finding in self.failures[1:]] + [self._scan.run.span.stop]
         for finding, end in zip(self.failures, ends, strict=False):
-            root, *later = self._messages[finding.position : max(end, finding.position + 1)]
-            copies = [message for message in (root, *later) if message.text == root.text]
+            root, *rest = self._messages[finding.position : self._scan.run.span.stop]
+            later, kind = rest[: max(end - finding.position - 1, 0)], kind_of(root.text.encode())
+            copies = [m for m in (root, *rest) if kind_of(m.text.encode()) == kind]
             errors = {message.row for message in later if message.severity == "error"}
             finding.follow_on = len(errors - {copy.row for copy in copies})
             finding.repeats = max(finding.repeats, sum(copy.repeats for copy in copies))

@@ -60,7 +60,7 @@ def _diagnosis(diagnosis: Diagnosis, report: Report, terminal: Terminal, first: 
 def _evidence(evidence: Evidence, terminal: Terminal) -> str:
     text = core_message(evidence.text)
     text = text[:EVIDENCE_WIDTH] + "..." * (len(text) > EVIDENCE_WIDTH)
-    return f"{terminal.paint(f'line {evidence.line}', 'dim')}  {terminal.paint(text)}"
+    return f"{terminal.paint(evidence.place, 'dim')}  {terminal.paint(text)}"
 
 
 def _advice(diagnosis: Diagnosis, terminal: Terminal) -> str:
@@ -117,7 +117,7 @@ def _notes(report: Report, terminal: Terminal) -> str:
 
 def _warning(note: Note, terminal: Terminal, brief: bool) -> str:
     """Beside a failure, a warning takes one line."""
-    where = f" (line {note.evidence[0].line})" if note.evidence else ""
+    where = f" ({note.evidence[0].place})" if note.evidence else ""
     head = terminal.paragraph("Warning", _counted(note) + where, "yellow")
     if brief and note.pattern:
         return head

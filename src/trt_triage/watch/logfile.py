@@ -11,7 +11,7 @@ from threading import Lock
 from typing import BinaryIO
 
 from trt_triage.errors import InputError
-from trt_triage.log.source import CHUNK
+from trt_triage.log.lines import CHUNK
 
 HELD = 1 << 23
 """What could not be written is held in memory, up to this many bytes at each end."""
