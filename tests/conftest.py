@@ -4,6 +4,8 @@ from itertools import count
 import onnx
 import pytest
 
+from trt_triage.advise.model.check import check_report
+from trt_triage.advise.model.reduce import reduce_report
 from trt_triage.catalog import default_catalog
 from trt_triage.check.checker import check_model
 from trt_triage.engines import EngineUnavailable, embedded_engine, open_engine
@@ -41,7 +43,7 @@ def save(tmp_path):
 def check(rtx, save):
     def check(model, profile=None, version=None):
         with open_session(save(model), profile or {}, rtx, default_catalog) as session:
-            return check_model(session, version)
+            return check_report(check_model(session, version))
 
     return check
 
@@ -54,6 +56,8 @@ def reduce(rtx, save, tmp_path):
             open_session(path, profile or {}, rtx, lambda: catalog or default_catalog()) as session,
             embedded_engine() as fresh,
         ):
-            return reduce_model(session, fresh, tmp_path / "small.onnx", keep_weights)
+            return reduce_report(
+                reduce_model(session, fresh, tmp_path / "small.onnx", keep_weights)
+            )
 
     return reduce

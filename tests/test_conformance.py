@@ -12,6 +12,7 @@ import pytest
 from onnx.backend.test.loader import load_model_tests
 
 from trt_triage import triage
+from trt_triage.advise.model.check import check_report
 from trt_triage.catalog import default_catalog
 from trt_triage.check.checker import check_model
 from trt_triage.engines import Job, embedded_engine
@@ -112,7 +113,7 @@ def test_the_model_gives_the_operator_where_the_log_names_none(failures, rtx, tm
         if triage(log, confirm=False).diagnoses[0].op is None:
             onnx.save(model, tmp_path / name)
             with open_session(tmp_path / name, {}, rtx, default_catalog) as session:
-                op = check_model(session, None).diagnoses[0].op
+                op = check_report(check_model(session, None)).diagnoses[0].op
             assert op in (None, *operators_in(model.graph)), name
             unnamed, right = unnamed + 1, right + bool(op)
     print(f"{right} of {unnamed} named")

@@ -130,9 +130,11 @@ class Triager:
                 from trt_triage.check.checker import check_model
 
                 checked = check_model(session, environment.tensorrt)
-        from trt_triage.check.with_log import add_model_to_report
+        from trt_triage.advise.model.with_log import add_model
+        from trt_triage.check.with_log import match_log
 
-        add_model_to_report(self.finish(case), case.analysis, model, profile, checked)
+        found = match_log(case.analysis, model, profile, checked)
+        add_model(self.finish(case), case.analysis, found)
 
     def _engine_for(self, analysis: Analysis) -> "Engine":
         from trt_triage.engines import EngineChoice

@@ -6,9 +6,10 @@ import onnxruntime
 import pytest
 from model_cases import parse, profile
 
+from trt_triage.advise.model.fix import fix_report
 from trt_triage.catalog import default_catalog
 from trt_triage.engines.session import open_session
-from trt_triage.fix.command import repair_model
+from trt_triage.fix.fixer import fix_model
 from trt_triage.shapes import profile_flags
 
 
@@ -16,7 +17,7 @@ from trt_triage.shapes import profile_flags
 def fix(rtx, save, tmp_path):
     def fix(model):
         with open_session(save(model), cases.BATCHES, rtx, default_catalog) as session:
-            return repair_model(session, tmp_path / "fixed.onnx")
+            return fix_report(fix_model(session, tmp_path / "fixed.onnx"))
 
     return fix
 

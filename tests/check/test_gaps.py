@@ -4,8 +4,9 @@ import model_cases as cases
 import pytest
 from model_cases import parse, profile
 
+from trt_triage.advise.model.terms import gap_phrases, gaps_text
 from trt_triage.check.profiles.gaps import find_gaps
-from trt_triage.graph.index import Net
+from trt_triage.graph.index import Graph
 
 STRIDED = """g (float[1,1,t] x) => (float[1,1,t] y) <float[1,1,3] w = {1,1,1}> {
     down = Conv<strides = [5]>(x, w)  up = ConvTranspose<strides = [5]>(down, w)
@@ -29,15 +30,16 @@ STRIDED = """g (float[1,1,t] x) => (float[1,1,t] y) <float[1,1,3] w = {1,1,1}> {
     ],
 )
 def test_the_rule_is_found(model, sizes, rule):
-    assert find_gaps(Net(parse(model)), profile(sizes)) == ([rule], True)
+    gaps = find_gaps(Graph(parse(model)), profile(sizes))
+    assert (list(gap_phrases(gaps)), gaps.complete) == ([rule], True)
 
 
 def test_a_model_with_no_rule_is_said_to_have_none_only_if_all_of_it_was_followed():
     plain, custom = (
         parse(f"g (float[n] x) => (float[n] y) {{ y = {op}(x) }}") for op in ("Relu", "local.Op")
     )
-    assert "agree at every size" in str(find_gaps(Net(plain), profile("1 2 4")))
-    assert "could not all be checked" in str(find_gaps(Net(custom), profile("1 2 4")))
+    assert "agree at every size" in gaps_text(find_gaps(Graph(plain), profile("1 2 4")))
+    assert "could not all be checked" in gaps_text(find_gaps(Graph(custom), profile("1 2 4")))
 
 
 def test_check_warns_of_a_rule_though_the_three_points_work(check):

@@ -2,10 +2,11 @@ import onnx
 import pytest
 from fix.rewrite_cases import profile_of
 
+from trt_triage.advise.model.fix import fix_report
 from trt_triage.catalog import default_catalog
 from trt_triage.engines import Job
 from trt_triage.engines.session import open_session
-from trt_triage.fix.command import repair_model
+from trt_triage.fix.fixer import fix_model
 from trt_triage.render.repair import repair_markdown, repair_text
 from trt_triage.render.terminal import Terminal
 from trt_triage.shapes import profile_flags
@@ -21,7 +22,7 @@ def fix(rtx, tmp_path):
         save(model, path)
         before = {file: file.read_bytes() for file in tmp_path.iterdir()}
         with open_session(path, profile, rtx, default_catalog) as session:
-            result = repair_model(session, output, **options)
+            result = fix_report(fix_model(session, output, **options))
         assert all(file.read_bytes() == data for file, data in before.items())
         new = set(tmp_path.iterdir()) - set(before) - {tmp_path / "fixed.onnx.data"}
         assert new == ({output} if result.outcome == "fixed" else set())

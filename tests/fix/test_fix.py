@@ -46,6 +46,8 @@ def names(result):
 def test_a_failure_finds_its_rewrite(fix, case):
     result = fix(case.model(), allow=[Grade.INTERFACE, Grade.LOSSY])
     assert (result.outcome, names(result)[-1], result.rejected) == ("fixed", case.rewrite, [])
+    in_range = all_rewrites()[case.rewrite].grade is Grade.RANGE
+    assert result.rewrites[-1].caveat.startswith("Holds for ") == in_range
 
 
 def test_it_goes_on_until_the_model_builds(fix):

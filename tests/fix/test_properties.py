@@ -5,7 +5,7 @@ import onnx
 import pytest
 from fix.generated import PROFILE, any_shapes, generate, runner
 
-from trt_triage.graph.index import Net
+from trt_triage.graph.index import Graph
 from trt_triage.graph.symbolic.inference import SymbolicShapes
 from trt_triage.graph.tracing import Tracer
 from trt_triage.shapes import profile_from_flags
@@ -21,7 +21,7 @@ def at_point(symbolic, term, point):
 @pytest.mark.parametrize("seed", range(60))
 def test_symbolic_shapes_are_those_of_a_run(seed):
     model = generate(seed, blockers=0)
-    symbolic, run = SymbolicShapes(Net(model), PROFILE), runner(model)
+    symbolic, run = SymbolicShapes(Graph(model), PROFILE), runner(model)
     rng = np.random.default_rng(seed)
     for _ in range(25):
         shapes = any_shapes(rng)
@@ -38,9 +38,9 @@ def test_symbolic_shapes_are_those_of_a_run(seed):
 
 def overhangs(model, shapes):
     """ONNX Runtime pools over a window that is larger than its input, or turns none into some."""
-    trace = Tracer(Net(model)).at(shapes)
+    trace = Tracer(Graph(model)).at(shapes)
     conflict = trace.first_conflict()
-    empty = any(trace[name].size == 0 for name in Net(model).producer)
+    empty = any(trace[name].size == 0 for name in Graph(model).producer)
     return empty or (conflict and conflict.node.op_type.endswith("Pool"))
 
 

@@ -11,8 +11,8 @@ from trt_triage.catalog import open_catalog
 from trt_triage.engines import Job
 from trt_triage.fix.compare import Baseline
 from trt_triage.fix.editing.facts import Facts
+from trt_triage.fix.editing.loading import normalized
 from trt_triage.fix.editing.rewrite import Grade, Target, all_rewrites, apply
-from trt_triage.fix.editing.snapshots import normalized
 from trt_triage.graph.protos import walk
 from trt_triage.graph.source import Source
 
@@ -91,7 +91,7 @@ def test_every_rewrite_has_a_case():
 @pytest.mark.parametrize("name", all_rewrites())
 def test_a_rewrite_declares_its_limits_and_its_pytorch(name):
     rewrite = all_rewrites()[name]
-    assert rewrite.caveat or rewrite.grade in (Grade.EXACT, Grade.ASSUMED)
+    assert rewrite.caveat or rewrite.grade in (Grade.EXACT, Grade.RANGE, Grade.ASSUMED)
     assert ast.dump(ast.parse(rewrite.before)) != ast.dump(ast.parse(rewrite.after))
 
 

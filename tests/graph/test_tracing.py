@@ -4,8 +4,8 @@ import model_cases as cases
 import onnx
 import pytest
 
-from trt_triage.graph.context import origin_of
-from trt_triage.graph.index import Net
+from trt_triage.advise.model.context import origin_of
+from trt_triage.graph.index import Graph
 from trt_triage.graph.runtime.reference import Reference, ReferenceFailure
 from trt_triage.graph.source import read_source
 from trt_triage.graph.tracing import Tracer
@@ -16,7 +16,7 @@ from trt_triage.graph.tracing import Tracer
 )
 def test_a_trace_agrees_with_onnx_runtime(save, make):
     model, rng = make(), random.Random(0)
-    tracer, reference = Tracer(Net(model)), Reference(read_source(save(model)))
+    tracer, reference = Tracer(Graph(model)), Reference(read_source(save(model)))
     for _ in range(25):
         n, h, w = rng.randint(1, 3), rng.choice([4, 16, 20, 21, 24, 41]), rng.randint(18, 44)
         text = make is cases.position_table
@@ -32,16 +32,16 @@ def test_a_trace_agrees_with_onnx_runtime(save, make):
 
 @pytest.mark.parametrize("kind", ["if", "loop"])
 def test_shapes_come_out_of_subgraphs(kind):
-    assert Tracer(Net(cases.parse(cases.NESTED[kind]))).at({})["y"].shape == (2,)
+    assert Tracer(Graph(cases.parse(cases.NESTED[kind]))).at({})["y"].shape == (2,)
 
 
 def test_a_size_that_data_decides_is_unknown_until_it_is_reduced():
-    trace = Tracer(Net(cases.masked_sum())).at({"x": (3, 4)})
+    trace = Tracer(Graph(cases.masked_sum())).at({"x": (3, 4)})
     assert [trace[name].shape for name in ("where", "picked", "y")] == [(2, None), (None,), ()]
 
 
 def test_nodes_out_of_order_are_sorted():
-    net = Net(cases.parse("g (float[2] x) => (float[2] y) { y = Neg(r)  r = Relu(x) }"))
+    net = Graph(cases.parse("g (float[2] x) => (float[2] y) { y = Neg(r)  r = Relu(x) }"))
     assert [node.op_type for node in net.nodes] == ["Relu", "Neg"]
 
 

@@ -17,10 +17,10 @@ def export_both(given: str, forward: str, before: str, after: str) -> tuple[byte
     """The two models, if the second computes what the first form does in PyTorch."""
     if find_spec("torch") is None:
         raise NotRun("torch is not installed")
-    import numpy as np
     import onnx
 
     from trt_triage.graph.runtime.reference import Reference, runtime_problem
+    from trt_triage.graph.runtime.tolerance import differences
     from trt_triage.graph.source import Source
 
     if problem := runtime_problem():
@@ -34,7 +34,7 @@ def export_both(given: str, forward: str, before: str, after: str) -> tuple[byte
     fed = {value.name: inputs[value.name] for value in model.graph.input}
     outputs = Reference(Source(Path(), model, Path.cwd())).run(fed)
     for output, wanted in zip(outputs.values(), expected, strict=True):
-        if output.shape != wanted.shape or not np.allclose(output, wanted, rtol=1e-4, atol=1e-4):
+        if output.shape != wanted.shape or not differences(wanted, output)[2]:
             raise FixFailed("the export of `after` gives other numbers than `before` does")
     return failing, fixed
 

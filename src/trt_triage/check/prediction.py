@@ -1,90 +1,80 @@
 """What the knowledge base says of a release that is not at hand."""
 
-from collections.abc import Iterable, Iterator
+from collections import defaultdict
+from collections.abc import Iterator
+from typing import Literal, NamedTuple
 
 from onnx import NodeProto
 
 from trt_triage.catalog.kb import KnowledgeBase
 from trt_triage.catalog.kb.tables import Limit
-from trt_triage.graph.context import context_of
-from trt_triage.graph.cutting import Cutter
-from trt_triage.graph.locate import Site, sites
-from trt_triage.graph.protos import attribute, label, subgraphs
-from trt_triage.graph.tracing import Fact
-from trt_triage.report import Confirmation, Diagnosis, Fix, InModel, Note
+from trt_triage.graph.index import Site
+from trt_triage.graph.protos import attribute, subgraphs, walk
+from trt_triage.graph.tracing import TensorInfo, TracedGraph
 from trt_triage.versions import in_range
 
-_MISREAD = "The node parses, so the build may fail further on or compute something else."
+
+class Prediction(NamedTuple):
+    version: str
+    kind: Literal["operator", "plugin", "refused", "misread", "input", "output", "idiom"]
+    subject: str
+    """An operator or, for an input or output, its type."""
+    detail: str = ""
+    """The limit, as kb/ or a rewrite states it; or the name of the input or output."""
+    cure: str | None = None
+    """The first release without it."""
 
 
-class Predictor:
-    def __init__(self, cutter: Cutter, kb: KnowledgeBase, version: str) -> None:
-        self._cutter, self._kb, self._version = cutter, kb, version
-        net = cutter.net
-        self._opset = cutter.tracer.opsets.get("", 1)
-        self._sites = list(sites(net))
-        self._dequantized = {
-            s.node.output[0] for s in self._sites if s.node.op_type == "DequantizeLinear"
-        }
-        self._constants = {
-            *net.constants,
-            *(
-                t.name
-                for s in self._sites
-                for graph in subgraphs(s.node)
-                for t in graph.initializer
-            ),
-            *(name for s in self._sites if s.node.op_type == "Constant" for name in s.node.output),
-        }
-        for (
-            _,
-            node,
-        ) in self._sites:  # Exporters share equal weights so, and the parser sees through.
-            if node.op_type == "Identity" and self._constants.issuperset(node.input):
+def predict(traced: TracedGraph, kb: KnowledgeBase, version: str) -> dict[Prediction, list[Site]]:
+    """Each kind of problem, with the nodes that have it."""
+    predictor = _Predictor(traced, kb, version)
+    found = defaultdict[Prediction, list[Site]](list, {p: [] for p in predictor.of_interface()})
+    for site in traced.graph.sites():
+        for prediction in predictor.of_node(site):
+            found[prediction].append(site)
+    return found
+
+
+class _Predictor:
+    def __init__(self, traced: TracedGraph, kb: KnowledgeBase, version: str) -> None:
+        self._graph, self._trace, self._kb, self._version = traced.graph, traced.opt, kb, version
+        self._functions = {(f.domain, f.name) for f in self._graph.model.functions}
+        self._constants, self._dequantized = set(self._graph.constants), set[str]()
+        for node in walk(self._graph.nodes):
+            self._constants.update(t.name for graph in subgraphs(node) for t in graph.initializer)
+            # Exporters share equal weights by an Identity, and the parser sees through that.
+            if node.op_type in ("Constant", "Identity") and self._constants.issuperset(node.input):
                 self._constants.update(node.output)
+            if node.op_type == "DequantizeLinear":
+                self._dequantized.update(node.output)
 
-    def diagnoses(self) -> list[Diagnosis]:
-        """One for each kind of problem."""
-        groups: dict[tuple[str, str | None, str], list[Site]] = {}
-        for site in self._sites:
-            for problem in self._problems(site):
-                groups.setdefault(problem, []).append(site)
-        return [*self._interface(), *(self._diagnosis(*p, found) for p, found in groups.items())]
+    def of_interface(self) -> Iterator[Prediction]:
+        graph = self._graph
+        for name, value in (graph.outputs | graph.inputs).items():
+            type_name = TensorInfo.of_type(value.type).type_name
+            known = self._kb.data_type(type_name)
+            if known and not (known.since and in_range(self._version, f">={known.since}")):
+                side: Literal["input", "output"] = "input" if name in graph.inputs else "output"
+                yield Prediction(self._version, side, type_name, name, known.since)
 
-    def notes(self) -> Iterator[Note]:
-        release = self._kb.release(self._version)
-        if release and release.max_opset and self._opset > release.max_opset:
-            yield Note(
-                title=f"The model's opset, {self._opset}, is newer than TensorRT {self._version}'s",
-                detail=f"That release is documented up to opset {release.max_opset}. Operators "
-                "that changed since may fail or be misread; export with that opset.",
-                harmless=False,
-            )
-
-    def _problems(self, site: Site) -> Iterator[tuple[str, str | None, str]]:
-        """What is wrong, the release that cures it, and advice."""
+    def of_node(self, site: Site) -> Iterator[Prediction]:
         node, kb, version = site.node, self._kb, self._version
         op, operator = node.op_type, kb.operator(node.op_type)
         if operator and not operator.exists(version):
-            source = operator.torch and f"PyTorch exports it for {operator.torch}."
-            yield f"lacks the operator {op}", operator.since, f"{source} {operator.note}".strip()
+            yield Prediction(version, "operator", op, cure=operator.since)
         elif operator:
-            self._cutter.opt[self._cutter.net.nodes[site.at].output[0]]  # Traces its subgraphs too.
+            _ = self._trace[self._graph.nodes[site.at].output[0]]  # Traces its subgraphs too.
             for limit in kb.limits:
                 if op in limit.ops and limit.applies(version) and self._breaks(node, limit):
-                    verb, advice = ("misreads", _MISREAD) if limit.ignored else ("refuses", "")
-                    yield f"{verb} this {op}: {limit.summary}", limit.lifted, advice
-        elif not self._is_function(node):
+                    kind: Literal["misread", "refused"] = "misread" if limit.ignored else "refused"
+                    yield Prediction(version, kind, op, limit.summary, limit.lifted)
+        elif (node.domain, op) not in self._functions:
             custom = kb.custom_operator(op)
             if custom is None or custom.kind != "bundled" or not custom.exists(version):
-                yield f"needs a plugin for {op}", None, custom.advice if custom else ""
-
-    def _is_function(self, node: NodeProto) -> bool:
-        functions = self._cutter.net.model.functions
-        return any((f.domain, f.name) == (node.domain, node.op_type) for f in functions)
+                yield Prediction(version, "plugin", op)
 
     def _breaks(self, node: NodeProto, limit: Limit) -> bool:
-        if not limit.opsets[0] <= self._opset <= limit.opsets[1]:
+        if not limit.opsets[0] <= self._graph.opsets.get("", 1) <= limit.opsets[1]:
             return False
         if limit.kind == "attribute":
             return any(
@@ -94,56 +84,18 @@ class Predictor:
         if limit.kind == "output":
             return any(node.output[limit.output :][:1])
         name = "".join(node.input[limit.input :][:1])
-        if limit.dequantized and name in self._dequantized:
+        if not name or (limit.dequantized and name in self._dequantized):
             return False
-        fact = self._cutter.opt[name] if name else Fact()
-        maximum = limit.maximum or 0
+        info, maximum = self._trace[name], limit.maximum or 0
         return {
-            "input": bool(name),
-            "initializer": bool(name) and name not in self._constants,
-            "type": fact.type_name.upper() in limit.values,
-            "rank": len(fact.shape or ()) > maximum,
-            "value": any(value > maximum for value in fact.values),
+            "input": True,
+            "initializer": name not in self._constants,
+            "type": info.type_name.upper() in limit.values,
+            "rank": len(info.shape or ()) > maximum,
+            "value": any(value > maximum for value in info.values),
         }[limit.kind]
 
-    def _interface(self) -> Iterator[Diagnosis]:
-        net = self._cutter.net
-        for name, value in (net.outputs | net.inputs).items():
-            type_name = Fact.of_type(value.type).type_name
-            known = self._kb.data_type(type_name)
-            if known and not (known.since and in_range(self._version, f">={known.since}")):
-                side = "input" if name in net.inputs else "output"
-                problem = f"takes no {type_name} {side}, such as {name}"
-                yield self._diagnosis(problem, known.since, known.note, [])
 
-    def _diagnosis(
-        self, problem: str, cure: str | None, advice: str, found: list[Site]
-    ) -> Diagnosis:
-        in_model = context_of(self._cutter, found[0]) if found else InModel()
-        in_model.kind, in_model.count = "predicted", len(found)
-        in_model.nodes = [label(site.node) for site in found]
-        title = f"TensorRT {self._version} {problem}"
-        later = f"That changes in {cure}." if cure else f"That still holds in {self._kb.newest}."
-        upgrade = Fix(
-            summary=f"Upgrade to TensorRT {cure} or later",
-            versions=f"<{cure}",
-            applies=True,
-            upgrade=cure,
-        )
-        return Diagnosis(
-            pattern=None,
-            title=title,
-            cause=f"{title}. {later} {advice}".strip(),
-            node=label(found[0].node) if found else None,
-            op=found[0].node.op_type if found else None,
-            confirmation=Confirmation(
-                detail=f"A prediction from the knowledge base: {self._version} itself was not run."
-            ),
-            fixes=[upgrade] if cure else [],
-            in_model=in_model,
-        )
-
-
-def _elements(value: object) -> Iterable[object]:
+def _elements(value: object) -> list[object]:
     values = value if isinstance(value, list) else [value]
     return [v.decode(errors="replace") if isinstance(v, bytes) else v for v in values]

@@ -36,8 +36,9 @@ def check(
     with model_options.started(
         model, profile, choice, version, patterns, time_limit, memory_limit
     ) as session:
+        from trt_triage.advise.model.check import check_report
         from trt_triage.check.checker import check_model
 
-        report = check_model(session, version)
+        report = check_report(check_model(session, version))
     show_report(report, format, template, not no_redact)
     raise typer.Exit(int(report.outcome != "succeeded"))

@@ -51,9 +51,11 @@ def fix(
     with model_options.started(
         model, profile, choice, version, patterns, time_limit, memory_limit
     ) as session:
-        from trt_triage.fix.command import repair_model
+        from trt_triage.advise.model.fix import fix_report
+        from trt_triage.fix.fixer import fix_model
 
-        result = repair_model(session, output, version, [Grade(risk.value) for risk in allow or ()])
+        grades = [Grade(risk.value) for risk in allow or ()]
+        result = fix_report(fix_model(session, output, version, grades))
     if format is Format.json:
         options.emit(result.model_dump_json(ensure_ascii=True) + "\n")
     elif format is Format.markdown:

@@ -41,9 +41,10 @@ def reduce(
         ) as session,
         open_engine(choice) as fresh,
     ):
+        from trt_triage.advise.model.reduce import reduce_report
         from trt_triage.reduce.reducer import reduce_model
 
-        result = reduce_model(session, fresh, output, keep_weights)
+        result = reduce_report(reduce_model(session, fresh, output, keep_weights))
     if format is Format.json:
         options.emit(result.model_dump_json(ensure_ascii=True) + "\n")
     elif format is Format.markdown:

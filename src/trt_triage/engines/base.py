@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Literal, TypeVar
 
 from trt_triage.shapes import Profile, Shape
-from trt_triage.versions import shorten
+from trt_triage.versions import is_rtx, shorten
 
 Stage = Literal["parse", "build", "load", "load-truncated", "run"]
 """How far a job goes.
@@ -62,6 +62,13 @@ class EngineInfo:
     @property
     def rtx(self) -> bool:
         return self.name == "tensorrt-rtx"
+
+    def is_release(self, version: str) -> bool:
+        return self.version.split(".")[:2] == [*version.split("."), "0"][:2]
+
+    def needs_prediction(self, version: str) -> bool:
+        """Whether only the knowledge base can answer for this release. It covers no RTX."""
+        return not is_rtx(version) and not self.is_release(version)
 
     def __str__(self) -> str:
         product = "TensorRT-RTX" if self.rtx else "TensorRT"

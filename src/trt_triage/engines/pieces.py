@@ -20,7 +20,7 @@ _ONE_FILE_BYTES = 2_000_000_000
 _NEEDLESS_SHAPES = "trtexec-shapes-for-static-model"
 
 
-class Rig:
+class PieceBuilder:
     def __init__(self, session: Session, source: Source, keep_weights: bool = False) -> None:
         self.session, self.source, self.keep_weights = session, source, keep_weights
         self.builds = 0
@@ -39,12 +39,12 @@ class Rig:
         session.progress(f"trial {self.builds}: building {len(piece.model.graph.node)} nodes")
         path = session.scratch / "piece.onnx"
         path.write_bytes(self._filled(piece.model, session.scratch, real).SerializeToString())
-        attempt = session.build(path, piece.profile, stage, left)
-        if attempt.run.status == "timeout":
+        build = session.build(path, piece.profile, stage, left)
+        if build.run.status == "timeout":
             raise OutOfTime
-        if piece.profile and attempt.failure and attempt.failure.id == _NEEDLESS_SHAPES:
+        if piece.profile and build.failure and build.failure.id == _NEEDLESS_SHAPES:
             return self.build(Piece(piece.model, {}), stage, real)  # The cut left nothing dynamic.
-        return attempt
+        return build
 
     def self_contained(self, model: ModelProto) -> ModelProto:
         """The model as `build` gives it to the engine, but in one file."""

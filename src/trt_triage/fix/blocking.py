@@ -6,10 +6,10 @@ from typing import NamedTuple
 
 from onnx import NodeProto
 
+from trt_triage.fix.drafts import Draft
 from trt_triage.fix.editing.facts import Facts
 from trt_triage.fix.editing.rewrite import Edited
-from trt_triage.fix.obstacles import Idea
-from trt_triage.fix.workbench import Draft
+from trt_triage.fix.obstacles import Candidate
 from trt_triage.graph.protos import walk
 
 ONE_BY_ONE = 8
@@ -18,7 +18,7 @@ ONE_BY_ONE = 8
 Group = frozenset[str]
 
 
-class Fitting(NamedTuple):
+class Matches(NamedTuple):
     nodes: list[str]
     alike: Collection[str | None]
     """Those that are edited all together, or not at all."""
@@ -30,8 +30,8 @@ class Trial(NamedTuple):
 
 
 def only_blocking(
-    idea: Idea,
-    fitting: Fitting,
+    candidate: Candidate,
+    fitting: Matches,
     before: Draft,
     facts: Facts,
     build: Callable[[Collection[str]], Trial | None],
@@ -49,7 +49,7 @@ def only_blocking(
 
     alike = Group(fitting.nodes).intersection(fitting.alike)
     others = [name for name in fitting.nodes if name not in alike]
-    groups = [group for group in (alike, *_groups(idea, others, facts)) if group]
+    groups = [group for group in (alike, *_groups(candidate, others, facts)) if group]
     # First the nodes that failures name, for as long as each build names more of them.
     chosen: set[Group] = set()
     best: Trial | None = None
@@ -80,14 +80,14 @@ def _named(groups: Sequence[Group], draft: Draft) -> set[Group]:
     return {group for group in groups if group & names}
 
 
-def _groups(idea: Idea, fitting: Sequence[str], facts: Facts) -> list[Group]:
-    rewrite = idea.rewrite
+def _groups(candidate: Candidate, fitting: Sequence[str], facts: Facts) -> list[Group]:
+    rewrite = candidate.rewrite
     if rewrite.scope == "model":
         return [Group(fitting)]
     converted, wanted = facts.at_opset(rewrite.opset) or facts, set(fitting)
     nodes = {n.name: n for n in walk(converted.source.proto.graph.node) if n.name in wanted}
     groups = _connected(nodes) if rewrite.contiguous else [Group([name]) for name in fitting]
-    if len(groups) <= ONE_BY_ONE or idea.obstacle.predicted:  # A prediction names every node.
+    if len(groups) <= ONE_BY_ONE or candidate.obstacle.predicted:  # A prediction names every node.
         return groups
     kinds: dict[object, set[str]] = defaultdict(set)
     for group in groups:
@@ -114,6 +114,6 @@ def _kind(node: NodeProto, facts: Facts) -> object:
         (tensor.dtype, tensor.shape and tuple(isinstance(dim, int) for dim in tensor.shape))
         for tensor in map(symbolic.__getitem__, (*node.input, *node.output))
     )
-    constants = tuple(name in symbolic.net.constants for name in node.input)
+    constants = tuple(name in symbolic.graph.constants for name in node.input)
     attributes = tuple(a.SerializeToString() for a in node.attribute if not a.HasField("g"))
     return tuple(inner.op_type for inner in walk([node])), attributes, operands, constants

@@ -3,13 +3,12 @@
 This can refute a rewrite, and never prove one. So the inputs are chosen to be hard to pass.
 """
 
-import re
 import zlib
 from collections.abc import Callable, Iterator
 from contextlib import suppress
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from functools import partial
-from typing import Any, NamedTuple, get_args
+from typing import Any, Literal, NamedTuple, get_args
 
 import numpy as np
 from numpy.typing import NDArray
@@ -17,32 +16,55 @@ from onnx import ModelProto, NodeProto, TensorProto, helper
 from onnx.external_data_helper import uses_external_data
 from onnx.reference import ReferenceEvaluator
 
-from trt_triage.fix.editing.nodes import RANDOM
 from trt_triage.fix.frozen_batch import Batch
-from trt_triage.graph.flatten import without_functions
-from trt_triage.graph.index import Net
+from trt_triage.graph.operators import RANDOM
 from trt_triage.graph.points import Point, bounds, mixed, odd
 from trt_triage.graph.protos import copy_of, element_count, runtime_inputs, tensors, walk
 from trt_triage.graph.runtime.reference import Reference, ReferenceFailure
 from trt_triage.graph.runtime.samples import Arrays, Data, sample_inputs
+from trt_triage.graph.runtime.tolerance import TOLERANCE, differences
 from trt_triage.graph.source import Source, inline
 from trt_triage.graph.symbolic.inference import SymbolicShapes
-from trt_triage.report import Comparison
-from trt_triage.shapes import Profile, format_shape
+from trt_triage.shapes import Profile, Shape
 
-TOLERANCE = 2e-4
-"""Of an element's magnitude plus its output's median magnitude: float32's rounding, accumulated."""
 HALF_TOLERANCE = 2e-2
 _HALVES = (TensorProto.FLOAT16, TensorProto.BFLOAT16)
 _EVALUATOR_ELEMENTS = 5_000_000
 """ONNX's own evaluator is plain NumPy: with more weights than this it takes minutes."""
 _KEPT_BYTES = 1 << 28
 """Of the original's outputs at the further shapes."""
-_CHUNK = 1 << 20
-
-_NO_KERNEL = re.compile("Could not find an implementation|ValidateOpsetForDomain")
 
 _Runner = Callable[[Arrays], Arrays]
+
+
+class Difference(NamedTuple):
+    kind: Literal["error", "outputs", "shape", "type", "values"]
+    output: str = ""
+    got: Any = None
+    """The error, the shape, the type or the largest difference."""
+    expected: Any = None
+
+
+@dataclass
+class Comparison:
+    """A rewritten model against the original, on one sample."""
+
+    point: str
+    data: Data
+    shapes: dict[str, Shape]
+    elements: int = 0
+    difference: float = 0.0
+    problem: Difference | None = None
+
+    @property
+    def ran(self) -> bool:
+        return self.problem is None or self.problem.kind != "error"
+
+
+def refutes(result: Comparison, assumed: bool, lossy: bool) -> bool:
+    """Awkward data may break what was assumed of the data. That is reported, and no surprise."""
+    expected = lossy or (assumed and result.data != "typical")
+    return bool(result.problem) and not (expected and result.ran)
 
 
 class _Sample(NamedTuple):
@@ -75,14 +97,14 @@ class Baseline:
         self._samples: list[_Sample] = []
         for label, point in bounds(profile).items():
             self._samples.append(self._typical(run, label, point))
-        self._net, self._profile = Net(without_functions((sizes_of or source).proto)), profile
+        self._sizes_of, self._profile = sizes_of or source, profile
         self._run: _Runner | None = run
 
     def _complete(self) -> None:
         """The further samples wait for a comparison. Many baselines only show that a model runs."""
         if self._run is None:
             return
-        self._add_shapes(self._run, SymbolicShapes(self._net, self._profile))
+        self._add_shapes(self._run, SymbolicShapes(self._sizes_of.graph, self._profile))
         self._run = None
         if self._random:  # Each run moves its generators on, even one that fails.
             _, run = _runner(self._source, self._batch)
@@ -148,12 +170,12 @@ class Baseline:
             if new_interface:
                 inputs = {name: inputs[name].astype(dtype) for name, dtype in dtypes.items()}
             shapes = {name: array.shape for name, array in inputs.items()}
-            result = Comparison(point=sample.point, data=sample.data, shapes=shapes)
+            result = Comparison(sample.point, sample.data, shapes)
             try:
                 run = run or _runner(candidate)[1]
-                self._judge(result, sample.outputs, run(inputs), new_interface)
+                self._measure(result, sample.outputs, run(inputs), new_interface)
             except ReferenceFailure as failure:
-                result.ran, result.problem = False, f"the rewritten model does not run: {failure}"
+                result.problem = Difference("error", got=failure)
             results.append(result)
         pairs = zip(results, self._samples, strict=True)
         return [r for r, sample in pairs if not (r.problem and r.ran and self._is_unstable(sample))]
@@ -162,36 +184,34 @@ class Baseline:
         """Whether this awkward sample shows nothing, since rounding alone changes the outputs."""
         if sample.data == "typical" or self._random:
             return False
-        result = Comparison(point=sample.point, shapes={})
+        result = Comparison(sample.point, sample.data, {})
         nudged = {name: _nudged(array) for name, array in sample.inputs.items()}
         with suppress(ReferenceFailure):
-            self._judge(
+            self._measure(
                 result, sample.outputs, _runner(self._source, self._batch)[1](nudged), False
             )
         return result.problem is not None
 
-    def _judge(
+    def _measure(
         self, result: Comparison, expected: Arrays, got: Arrays, new_interface: bool
     ) -> None:
         if expected.keys() != got.keys() and not new_interface:
-            result.problem = "the outputs are not the same ones"
+            result.problem = Difference("outputs")
             return
         for name in filter(got.__contains__, expected):
             old, new = _flat(expected[name]), _flat(got[name])
             if new_interface:
                 old, new = np.squeeze(old), np.squeeze(new)
             if old.shape != new.shape:
-                result.problem = (
-                    f"{name} is {format_shape(new.shape)}, not {format_shape(old.shape)}"
-                )
+                result.problem = Difference("shape", name, new.shape, old.shape)
             elif old.dtype != new.dtype and not new_interface:
-                result.problem = f"{name} is {new.dtype}, not {old.dtype}"
+                result.problem = Difference("type", name, new.dtype, old.dtype)
             else:
-                count, difference, close = _differences(old, new, self._tolerance)
+                count, difference, close = differences(old, new, self._tolerance)
                 result.elements += count
                 result.difference = max(result.difference, difference)
                 if not close:
-                    result.problem = f"{name} differs by up to {difference:.2g}"
+                    result.problem = Difference("values", name, difference)
 
 
 def _flat(output: Any) -> NDArray[Any]:
@@ -203,27 +223,6 @@ def _flat(output: Any) -> NDArray[Any]:
 
 def _has_nan(array: NDArray[Any]) -> bool:
     return array.dtype.kind == "f" and bool(np.isnan(array).any())
-
-
-def _differences(old: NDArray[Any], new: NDArray[Any], tolerance: float) -> tuple[int, float, bool]:
-    """How many numbers were compared, the largest difference, and whether it is only rounding."""
-    if old.dtype.kind in "OUS":
-        return old.size, 0.0, bool(np.array_equal(old, new))
-    if old.dtype.kind in "iub":
-        tolerance = 0
-    old, new = old.reshape(-1), new.reshape(-1)
-    # The median, because one huge element, such as a mask's -1e9, must not excuse the others.
-    some = np.abs(old[:: old.size // _CHUNK | 1].astype(np.float64))
-    some = some[np.isfinite(some) & (some != 0)]
-    slack = tolerance * float(np.median(some)) if some.size else 0.0
-    count, difference, close = 0, 0.0, bool(tolerance or np.array_equal(old, new))
-    for start in range(0, old.size, _CHUNK):
-        a, b = (array[start : start + _CHUNK].astype(np.float64) for array in (old, new))
-        finite = np.isfinite(a) & np.isfinite(b)
-        count += int(finite.sum())
-        difference = max(difference, float(np.abs(a[finite] - b[finite]).max(initial=0)))
-        close &= bool(np.allclose(b, a, tolerance, slack, equal_nan=True))
-    return count, difference, close
 
 
 def _nudged(array: NDArray[Any]) -> NDArray[Any]:
@@ -244,7 +243,7 @@ def _runner(source: Source, batch: Batch | None = None) -> tuple[str, _Runner]:
     except ReferenceFailure as failure:
         # It cannot run every valid model: a convolution of doubles, say, or the newest opset.
         weights = sum(map(element_count, tensors(source.proto)))
-        if not _NO_KERNEL.search(str(failure)) or weights > _EVALUATOR_ELEMENTS:
+        if not failure.lacks_kernel or weights > _EVALUATOR_ELEMENTS:
             raise
     for tensor in filter(uses_external_data, tensors(source.proto)):
         inline(tensor, source.folder)

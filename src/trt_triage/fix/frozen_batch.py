@@ -6,24 +6,23 @@ batch of its own size at a time instead. That is why this rewrite is not in `rew
 
 import math
 from collections.abc import Callable
-from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
 import onnx_ir as ir
 
-from trt_triage.check.bad_shapes import frozen_in
+from trt_triage.check.frozen import FrozenView, frozen_size
 from trt_triage.check.profiles.correction import Correction
+from trt_triage.check.profiles.rules import Rule
 from trt_triage.fix.editing.editor import Editor
 from trt_triage.fix.editing.facts import Facts
 from trt_triage.fix.editing.nodes import behind, constant, known, made_by, operand, require
 from trt_triage.fix.editing.rewrite import Edited, Grade, Rewrite, Target, apply
-from trt_triage.graph.cutting import Cutter
-from trt_triage.graph.index import Net
 from trt_triage.graph.runtime.reference import ReferenceFailure
 from trt_triage.graph.runtime.samples import Arrays
 from trt_triage.graph.source import Source
-from trt_triage.graph.symbolic.batching import Doubt, first_doubt
+from trt_triage.graph.symbolic.batching import Dependency, first_dependency
+from trt_triage.graph.tracing import TracedGraph
 from trt_triage.shapes import Profile, ShapeRange
 
 NAME = "free-batch"
@@ -32,6 +31,8 @@ NAME = "free-batch"
 class Batch(NamedTuple):
     inputs: list[str]
     size: int
+    view: FrozenView | None
+    """The first that holds the size."""
 
     def run(self, run: Callable[[Arrays], Arrays], inputs: Arrays) -> Arrays:
         """The outputs for any number of samples. The last batch is filled up with repeats."""
@@ -48,24 +49,20 @@ class Batch(NamedTuple):
         return {name: array[: len(array) * count // len(rows)] for name, array in joined.items()}
 
 
-def frozen_batch(correction: Correction) -> Batch | None:
-    """The one batch size that works, if nothing else was wrong with the profile."""
-    limits = correction.limits
-    if len(limits) != 1 or not limits[0].is_fixed:
+def frozen_batch(source: Source, profile: Profile, correction: Correction) -> Batch | None:
+    """The one batch size that runs, if nothing else was wrong with the profile."""
+    if len(correction.limits) != 1 or not correction.ran:
         return None
-    names, axes = zip(*limits[0].axis.places, strict=True)
-    return None if any(axes) else Batch(list(names), limits[0].size)
+    (limit,) = correction.limits
+    names, axes = zip(*limit.axis.places, strict=True)
+    if any(axes) or limit.rule != Rule("between", (limit.size, limit.size)):
+        return None
+    frozen = frozen_size(TracedGraph(source.graph, profile), correction)
+    return Batch(list(names), limit.size, frozen if isinstance(frozen, FrozenView) else None)
 
 
-def in_own_numbers(source: Source, profile: Profile, correction: Correction) -> Rewrite:
-    """The rewrite, with the model's first frozen view as its example in PyTorch."""
-    frozen = frozen_in(Cutter(Net(source.proto), profile), correction)
-    fix = frozen.fix if frozen else None
-    return replace(REWRITE, before=fix.before, after=fix.after) if fix else REWRITE
-
-
-def freed(facts: Facts, batch: Batch, profile: Profile) -> tuple[Edited, Doubt | None] | None:
-    """The model with its views freed, and the node past which its samples may mix.
+def freed(facts: Facts, batch: Batch, profile: Profile) -> Edited | Dependency | None:
+    """The model with its views freed, or the node at which its samples are seen to mix.
 
     `facts` are at the export's batch, and `profile` has the batches that are wanted.
     """
@@ -80,19 +77,24 @@ def freed(facts: Facts, batch: Batch, profile: Profile) -> tuple[Edited, Doubt |
     symbolic = Facts(everywhere.source, profile).symbolic
     fixed = {
         n.name
-        for n in symbolic.net.nodes
+        for n in symbolic.graph.nodes
         if isinstance((symbolic[n.output[0]].shape or (None,))[0], int)
     }
     edited = apply(REWRITE, facts, Target(), everywhere.grades.keys() - fixed)
     if edited is None:
         return None
-    return edited, first_doubt(Facts(edited.source, profile).symbolic, batch.inputs)
+    dependency = first_dependency(Facts(edited.source, profile).symbolic, batch.inputs)
+    if dependency is None or dependency.mixes:
+        return dependency or edited
+    assumption = f"The samples of a batch stay apart from {dependency.node} on"
+    grades = dict.fromkeys(edited.grades, Grade.ASSUMED)
+    return Edited(edited.source, grades, [*edited.assumptions, assumption])
 
 
 def edit(node: ir.Node, editor: Editor) -> None:
     """Keep the ratio of the target's first size to the input's, whatever the latter becomes."""
     data, target = operand(node), operand(node, 1)
-    require(not editor.facts.follows_shapes(data) and editor.facts.rank(data))
+    require(editor.facts.holds_data(data) and editor.facts.rank(data))
     joined = made_by(target, "Concat")
     head = known(constant(behind(operand(joined), "Unsqueeze") if joined else target))
     require(head.size and head.flat[0] > 0)
@@ -109,8 +111,7 @@ def edit(node: ir.Node, editor: Editor) -> None:
 REWRITE = Rewrite(
     summary="Take the batch size of each view from its input, not from the export",
     grade=Grade.RANGE,
-    caveat="Holds for {profile}: each sample gets the outputs that the original gives it in a batch"
-    " of the export's size.",
+    caveat="Each sample gets the outputs that the original gives it at the export's batch size.",
     patterns=("reshape-volume",),
     edit=edit,
     ops=("Reshape",),

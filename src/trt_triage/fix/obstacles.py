@@ -1,31 +1,31 @@
 """What stands between a model and an engine, and which rewrites may clear it."""
 
 from collections.abc import Collection, Iterator, Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from itertools import groupby
 
-from trt_triage.advise import describe
 from trt_triage.catalog.kb import KnowledgeBase
-from trt_triage.check.prediction import Predictor
+from trt_triage.check.frozen import FrozenView
+from trt_triage.check.prediction import Prediction, predict
 from trt_triage.engines.builds import Build
 from trt_triage.fix.editing.facts import Facts
 from trt_triage.fix.editing.rewrite import Grade, Rewrite, Target, apply
-from trt_triage.graph.cutting import Cutter
-from trt_triage.graph.index import Net
+from trt_triage.fix.frozen_batch import Batch
 from trt_triage.graph.locate import locate
-from trt_triage.graph.protos import walk
+from trt_triage.graph.protos import label, walk
 from trt_triage.graph.source import Source
+from trt_triage.graph.tracing import TracedGraph
 from trt_triage.match import Finding
-from trt_triage.shapes import Profile
 from trt_triage.versions import in_range
 
 
 @dataclass(frozen=True)
 class Obstacle:
-    message: str
-    target: Target
-    finding: Finding | None = None
-    predicted: bool = False
+    cause: Finding | Prediction | Batch | None
+    """None for a model that ONNX Runtime refuses to load."""
+    target: Target = field(default_factory=Target)
+    build: Build | None = None
+    """The one that gave the finding."""
     culprit: Target | None = None
     """The node that `check` found, where the log names none or another."""
 
@@ -35,58 +35,59 @@ class Obstacle:
 
     @property
     def pattern(self) -> str | None:
-        return self.finding.id if self.finding else None
+        return self.cause.id if isinstance(self.cause, Finding) else None
 
-    def lives_on_in(self, other: "Obstacle") -> bool:
+    @property
+    def predicted(self) -> bool:
+        return isinstance(self.cause, Prediction)
+
+    @property
+    def kind(self) -> object:
+        """Equal for obstacles that the same rewrites would be tried on."""
+        cause = self.cause
+        return (cause.id or cause.wording) if isinstance(cause, Finding) else cause, self.target.op
+
+    def persists_in(self, other: "Obstacle") -> bool:
         """The same failure at the same node, or at one that a rewrite made from it."""
         mine, theirs = self.target.node, other.target.node
         if mine != theirs and not (theirs or "").startswith(f"{mine}/"):
             return False
-        if self.finding and other.finding:
+        if isinstance(self.cause, Finding) and isinstance(other.cause, Finding):
             # A node that was made from ours may be another operator.
-            later = other.finding if mine == theirs else replace(other.finding, op=None)
-            return self.finding.same_failure(later)
-        return self.message == other.message
+            later = other.cause if mine == theirs else replace(other.cause, op=None)
+            return self.cause.same_failure(later)
+        return self.cause == other.cause
 
 
-def observed(attempt: Build, source: Source) -> Iterator[Obstacle]:
+def observed(build: Build, source: Source) -> Iterator[Obstacle]:
     """The root errors of a build, each with the node that it names, by the model's own name."""
-    if attempt.failure is None:
+    if build.failure is None:
         return
-    net = Net(source.proto)
-    findings = attempt.analysis.findings
-    for finding in findings if attempt.failure in findings else [attempt.failure]:
-        site = locate(net, finding)
+    findings = build.analysis.findings
+    for finding in findings if build.failure in findings else [build.failure]:
+        site = locate(source.graph, finding)
         target = Target(site.node.op_type, site.node.name) if site else Target(finding.op)
-        title = finding.id and describe(finding, attempt.analysis).title
-        yield Obstacle(title or finding.evidence[0].text, target, finding)
+        yield Obstacle(finding, target, build)
 
 
 def predicted(
-    source: Source,
-    profile: Profile,
-    release: str,
-    kb: KnowledgeBase,
-    rewrites: Mapping[str, Rewrite],
+    facts: Facts, release: str, kb: KnowledgeBase, rewrites: Mapping[str, Rewrite]
 ) -> Iterator[Obstacle]:
     """What kb/ says that a release refuses, and the idioms that rewrites know it to."""
-    ops = {node.name: node.op_type for node in walk(source.proto.graph.node)}
-    facts = Facts(source, profile)
+    ops = {node.name: node.op_type for node in walk(facts.source.proto.graph.node)}
     for rewrite in rewrites.values():
         for releases, problem in rewrite.needed_by.items():
             edited = in_range(release, releases) and apply(rewrite, facts, Target())
             for node in edited.nodes if edited else ():
-                yield Obstacle(
-                    f"TensorRT {release} {problem}", Target(ops[node], node), predicted=True
-                )
-    for diagnosis in Predictor(Cutter(Net(source.proto), profile), kb, release).diagnoses():
-        nodes = diagnosis.in_model.nodes if diagnosis.in_model else []
-        for target in [Target(diagnosis.op, node) for node in nodes] or [Target()]:
-            yield Obstacle(diagnosis.title, target, predicted=True)
+                yield Obstacle(Prediction(release, "idiom", "", problem), Target(ops[node], node))
+    traced = TracedGraph(facts.source.graph, facts.profile)
+    for prediction, sites in predict(traced, kb, release).items():
+        for target in [Target(site.node.op_type, label(site.node)) for site in sites] or [Target()]:
+            yield Obstacle(prediction, target)
 
 
 @dataclass(frozen=True)
-class Idea:
+class Candidate:
     """A rewrite to try on an obstacle."""
 
     name: str
@@ -94,6 +95,8 @@ class Idea:
     obstacle: Obstacle
     grade: Grade
     """It is applied at the nodes where it is at least as safe as this."""
+    view: FrozenView | None = None
+    """For `free-batch`, a view of the model's to show the change on."""
 
     @property
     def guess(self) -> bool:
@@ -103,21 +106,21 @@ class Idea:
         return not fits_node and self.obstacle.pattern not in self.rewrite.patterns
 
 
-def ideas(
+def candidates(
     obstacles: Collection[Obstacle], rewrites: Mapping[str, Rewrite], allowed: Collection[Grade]
-) -> Iterator[list[Idea]]:
-    """Groups of equally good ideas, best first. Those that are not allowed come last."""
+) -> Iterator[list[Candidate]]:
+    """Groups of equally good candidates, best first. Those that are not allowed come last."""
 
-    def rank(idea: Idea) -> tuple[object, ...]:
-        grade = idea.grade
-        answers = idea.obstacle.pattern in idea.rewrite.patterns
-        safety = [list(Grade).index(g) for g in (grade, idea.rewrite.grade)]
-        return (grade not in allowed, safety[0], idea.guess, safety[1], not answers)
+    def rank(candidate: Candidate) -> tuple[object, ...]:
+        grade = candidate.grade
+        answers = candidate.obstacle.pattern in candidate.rewrite.patterns
+        safety = [list(Grade).index(g) for g in (grade, candidate.rewrite.grade)]
+        return (grade not in allowed, safety[0], candidate.guess, safety[1], not answers)
 
     # A thousand nodes that fail alike need one try, not a thousand.
-    kinds = {(o.pattern or o.message, o.target.op): o for o in reversed(list(obstacles))}
+    kinds = {o.kind: o for o in reversed(list(obstacles))}
     every = [
-        Idea(name, rewrite, obstacle, grade)
+        Candidate(name, rewrite, obstacle, grade)
         for obstacle in reversed(kinds.values())
         for name, rewrite in rewrites.items()
         for grade in list(Grade)[list(Grade).index(rewrite.grade) :]

@@ -2,11 +2,11 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
+from typing import Literal, NamedTuple
 
-from trt_triage.graph.index import Net
-from trt_triage.graph.protos import declared_dims
-from trt_triage.graph.tracing.trace import holds_shape
-from trt_triage.shapes import Profile, Shape, ShapeRange, format_shape
+from trt_triage.graph.index import Graph
+from trt_triage.graph.protos import declared_dims, holds_shape
+from trt_triage.shapes import Profile, Shape, ShapeRange
 
 Point = tuple[int, ...]
 """A size for each axis."""
@@ -16,7 +16,7 @@ _WIDEST = {True: 64, False: 2048}
 """By whether the axis is a batch."""
 
 
-@dataclass
+@dataclass(eq=False)
 class Axis:
     """Dimensions that share a name, which TensorRT takes as a promise that they are equal."""
 
@@ -24,21 +24,28 @@ class Axis:
     places: list[tuple[str, int]]
     typical: int
     given: tuple[int, int, int] | None = None
+    is_element: bool = False
+    """It is an element of a shape tensor, and not a dimension."""
 
-    def __str__(self) -> str:
-        source, index = self.places[0]
-        return f"axis {index} of {source}" + (f" ({self.name})" if self.name else "")
+
+class Mistake(NamedTuple):
+    """A way in which a profile contradicts itself, or the inputs as they are declared."""
+
+    kind: Literal["no-such-input", "misfit", "out-of-order", "static-model", "unequal"]
+    input: str = ""
+    shape: Shape = ()
+    axis: Axis | None = None
 
 
 class Axes:
-    def __init__(self, net: Net, profile: Profile) -> None:
+    def __init__(self, graph: Graph, profile: Profile) -> None:
         self._profile = profile
-        self._inputs = net.inputs
-        self._dims = {name: declared_dims(value) for name, value in net.inputs.items()}
+        self._inputs = graph.inputs
+        self._dims = {name: declared_dims(value) for name, value in graph.inputs.items()}
         self.shape_inputs = {
             name: shapes
             for name, shapes in profile.items()
-            if name in net.inputs and holds_shape(net.inputs[name], shapes.opt)
+            if name in graph.inputs and holds_shape(graph.inputs[name], shapes.opt)
             if set(shapes) != {(1,)}  # That is more likely its shape.
         }
         """The inputs whose values the profile gives, since they are shape tensors."""
@@ -99,18 +106,19 @@ class Axes:
             dict.fromkeys(s for axis in self.axes if not axis.given for s, _ in axis.places)
         )
 
-    def mistakes(self) -> Iterator[str]:
-        """Sentences on where the profile contradicts itself, or the inputs as they are declared."""
+    def mistakes(self) -> Iterator[Mistake]:
+        ranked = {n for n, v in self._inputs.items() if v.type.tensor_type.HasField("shape")}
         for name, shapes in self._profile.items():
             if name not in self._dims:
-                yield f"The model has no input {name}; it has {', '.join(self._dims)}."
-            elif name not in self.shape_inputs and self._inputs[name].type.tensor_type.HasField(
-                "shape"
-            ):
-                yield from _misfits(name, self._dims[name], shapes)
-        ranked = all(value.type.tensor_type.HasField("shape") for value in self._inputs.values())
-        if self._profile and ranked and not self.axes and not self.shape_inputs:
-            yield "Every input has a fixed shape, so the model takes no shape flags."
+                yield Mistake("no-such-input", name)
+            elif name in ranked and name not in self.shape_inputs:
+                misfits = [shape for shape in shapes if not _fits(shape, self._dims[name])]
+                if misfits:
+                    yield Mistake("misfit", name, misfits[0])
+                elif any(not low <= opt <= high for low, opt, high in zip(*shapes, strict=True)):
+                    yield Mistake("out-of-order", name)
+        if self._profile and ranked == self._dims.keys() and not (self.axes or self.shape_inputs):
+            yield Mistake("static-model")
         for axis in self.axes:
             sizes = {
                 tuple(shape[index] for shape in given)
@@ -118,19 +126,12 @@ class Axes:
                 if (given := self._given(source))
             }
             if len(sizes) > 1:
-                places = " and ".join(f"axis {index} of {name}" for name, index in axis.places[:4])
-                yield f"The model names {places} alike ({axis.name}), so their sizes must be equal."
+                yield Mistake("unequal", axis=axis)
 
 
-def _misfits(name: str, dims: tuple[int | str, ...], shapes: ShapeRange) -> Iterator[str]:
-    declared = "x".join(str(dim) if isinstance(dim, int) else "?" for dim in dims)
-    for shape in shapes:
-        fixed = zip(dims, shape, strict=False)
-        if len(shape) != len(dims) or any(isinstance(d, int) and d != size for d, size in fixed):
-            yield f"The model fixes {name} as {declared}, which {format_shape(shape)} does not fit."
-            return
-    if any(not low <= opt <= high for low, opt, high in zip(*shapes, strict=True)):
-        yield f"The shapes of {name} are not in the order min, opt, max."
+def _fits(shape: Shape, dims: tuple[int | str, ...]) -> bool:
+    pairs = zip(dims, shape, strict=False)
+    return len(shape) == len(dims) and all(isinstance(d, str) or d == size for d, size in pairs)
 
 
 def _typical(index: int, rank: int) -> int:

@@ -4,13 +4,14 @@ from collections import defaultdict
 from collections.abc import Callable, Container, Iterable, Iterator
 from contextlib import suppress
 from graphlib import CycleError, TopologicalSorter
-from itertools import islice
+from itertools import count
+from typing import NamedTuple, TypeVar
 
 import numpy as np
 from onnx import ModelProto, NodeProto, TensorProto, numpy_helper
 from onnx.helper import get_attribute_value
 
-from trt_triage.graph.protos import reads, runtime_inputs
+from trt_triage.graph.protos import reads, runtime_inputs, walk
 
 _CONSTANT_TYPES = {
     "value_int": np.int64,
@@ -19,8 +20,16 @@ _CONSTANT_TYPES = {
     "value_floats": np.float32,
 }
 
+_Node = TypeVar("_Node")
 
-class Net:
+
+class Site(NamedTuple):
+    at: int
+    """The place in the graph of the node, or of the If or Loop that holds it."""
+    node: NodeProto
+
+
+class Graph:
     """Nodes are known by their place in topological order. Constant nodes count as constants."""
 
     def __init__(self, model: ModelProto) -> None:
@@ -28,6 +37,10 @@ class Net:
         self.inputs = {value.name: value for value in runtime_inputs(model.graph)}
         self.outputs = {value.name: value for value in model.graph.output}
         self.constants = {tensor.name: tensor for tensor in model.graph.initializer}
+        self.opsets = {
+            "" if opset.domain == "ai.onnx" else opset.domain: opset.version
+            for opset in model.opset_import
+        }
         computed = []
         for node in model.graph.node:
             if (tensor := constant_of(node)) is None:
@@ -49,43 +62,50 @@ class Net:
             for name in names:
                 self.consumers[name].append(at)
 
+    def site(self, at: int) -> Site:
+        return Site(at, self.nodes[at])
+
+    def sites(self) -> Iterator[Site]:
+        """Those of all nodes, in subgraphs too."""
+        return (Site(at, node) for at, outer in enumerate(self.nodes) for node in walk([outer]))
+
     def parents(self, at: int) -> list[int]:
         return [self.producer[name] for name in self.reads[at] if name in self.producer]
 
     def children(self, at: int) -> list[int]:
         return [child for name in self.nodes[at].output for child in self.consumers[name]]
 
-    def is_constant(self, at: int) -> bool:
-        """Whether a node's outputs are computed from constants alone."""
-        cone = reach([at], self.parents)
-        return not any(name in self.inputs for node in cone for name in self.reads[node])
+    def is_constant(self, name: str) -> bool:
+        """Whether a tensor is a constant, or is computed from constants alone."""
+        if name not in self.producer:
+            return name in self.constants
+        cone = reach([self.producer[name]], self.parents)
+        return not any(read in self.inputs for at in cone for read in self.reads[at])
+
+    def live(self) -> list[int]:
+        """The nodes that some output needs."""
+        last = {self.producer[name] for name in self.outputs if name in self.producer}
+        return sorted(reach(last, self.parents))
 
     def neighbours(self, at: int) -> list[int]:
         return self.parents(at) + self.children(at)
 
 
-def rings(
-    start: Iterable[int], step: Callable[[int], Iterable[int]], avoid: Container[int] = ()
-) -> Iterator[list[int]]:
-    """The nodes at no steps from `start`, then at one step, and so on."""
-    ring = list(start)
-    seen = set(ring)
-    while ring:
-        yield ring
-        near = dict.fromkeys(other for at in ring for other in step(at))
-        ring = [at for at in near if at not in seen and at not in avoid]
-        seen.update(ring)
-
-
 def reach(
-    start: Iterable[int],
-    step: Callable[[int], Iterable[int]],
-    avoid: Container[int] = (),
+    start: Iterable[_Node],
+    step: Callable[[_Node], Iterable[_Node]],
+    avoid: Container[_Node] = (),
     radius: int | None = None,
-) -> list[int]:
+) -> list[_Node]:
     """The nodes within `radius` steps, nearest first."""
-    count = None if radius is None else radius + 1
-    return [at for ring in islice(rings(start, step, avoid), count) for at in ring]
+    found = dict.fromkeys(start)
+    ring = list(found)
+    for _ in count() if radius is None else range(radius):
+        near = dict.fromkeys(other for node in ring for other in step(node))
+        if not (ring := [node for node in near if node not in found and node not in avoid]):
+            break
+        found.update(dict.fromkeys(ring))
+    return list(found)
 
 
 def constant_of(node: NodeProto) -> TensorProto | None:

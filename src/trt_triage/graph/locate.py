@@ -1,12 +1,8 @@
 """The node that a failure names. Logs name layers and tensors, which only resemble nodes."""
 
 import re
-from collections.abc import Iterator
-from typing import NamedTuple
 
-from onnx import NodeProto
-
-from trt_triage.graph.index import Net
+from trt_triage.graph.index import Graph, Site
 from trt_triage.graph.protos import walk
 from trt_triage.match import Finding
 
@@ -14,24 +10,10 @@ _INLINED = re.compile(r"(?:__\d+)+$")
 """What inlining adds to the names in a function."""
 
 
-class Site(NamedTuple):
-    at: int
-    """The place in the net of the node, or of the If or Loop that holds it."""
-    node: NodeProto
-
-
-def site_at(net: Net, at: int) -> Site:
-    return Site(at, net.nodes[at])
-
-
-def sites(net: Net) -> Iterator[Site]:
-    return (Site(at, node) for at, outer in enumerate(net.nodes) for node in walk([outer]))
-
-
-def locate(net: Net, finding: Finding) -> Site | None:
+def locate(graph: Graph, finding: Finding) -> Site | None:
     text = " ".join(evidence.text for evidence in finding.evidence)
     by_name: dict[str, Site] = {}
-    for site in sites(net):
+    for site in graph.sites():
         # The parser calls a node with no name after its output.
         names = (site.node.name or f"node_of_{''.join(site.node.output[:1])}", *site.node.output)
         for name in filter(None, names):
@@ -49,7 +31,7 @@ def locate(net: Net, finding: Finding) -> Site | None:
     ]
     if mentions:
         return by_name[min(mentions)[2]]
-    nodes = net.model.graph.node
+    nodes = graph.model.graph.node
     if report and report.index is not None and 0 <= report.index < len(nodes):
         numbered = nodes[report.index]
         outer = by_name.get("".join(numbered.output[:1]))

@@ -4,16 +4,11 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from trt_triage.graph.index import Net
-from trt_triage.graph.runtime.reference import LARGEST_RUN
-from trt_triage.graph.source import Source
 from trt_triage.graph.symbolic.inference import SymbolicShapes
-from trt_triage.graph.tracing import Tracer
-from trt_triage.shapes import Profile, Shape, ShapeRange, format_shape, shapes_at
+from trt_triage.shapes import Profile, Shape, ShapeRange, shapes_at
 
 Point = dict[str, Shape]
 _LONG_AXES, _DRAWS = 4, 4
-_LARGEST_NEW = 1 << 31
 
 
 def bounds(profile: Profile) -> dict[str, Point]:
@@ -51,47 +46,3 @@ def spread(symbolic: SymbolicShapes) -> list[Point]:
     """All of the above, each once."""
     points = (*bounds(symbolic.profile).values(), *odd(symbolic), *mixed(symbolic))
     return list({str(point): point for point in points}.values())
-
-
-def affordable(source: Source, profile: Profile) -> Profile:
-    """The profile, with its larger points pulled in until ONNX Runtime has the memory for them."""
-    tracer = Tracer(Net(source.proto))
-    low, *others = bounds(profile).values()
-    points = [low]
-    for point in others:
-        while point != points[-1] and tracer.at(point).peak_bytes() > LARGEST_RUN:
-            point = _halved(point, points[-1])
-        points.append(point)
-    return {name: ShapeRange(*(point[name] for point in points)) for name in profile}
-
-
-def oversized(edited: Source, original: Source, profile: Profile) -> int | None:
-    """The bytes of a tensor that an edit brings, if no GPU could be expected to hold it."""
-    before, after = (
-        Tracer(Net(source.proto)).at(shapes_at(profile, "max")) for source in (original, edited)
-    )
-    size = after.largest_tensor()
-    return size if size > _LARGEST_NEW and size > 2 * before.largest_tensor() else None
-
-
-def _halved(point: Point, floor: Point) -> Point:
-    """Halve the batch before the other axes, and by halving keep sizes divisible."""
-    batch_only = any(shape[:1] != floor[name][:1] for name, shape in point.items())
-    return {
-        name: tuple(
-            size if axis and batch_only else max(size // 2, least)
-            for axis, (size, least) in enumerate(zip(shape, floor[name], strict=True))
-        )
-        for name, shape in point.items()
-    }
-
-
-def describe_profile(profile: Profile) -> str:
-    """Such as "x from 1x3x8x8 to 4x3x64x64"."""
-    parts = [
-        f"{name} of {format_shape(low)}"
-        if low == high
-        else f"{name} from {format_shape(low)} to {format_shape(high)}"
-        for name, (low, _, high) in profile.items()
-    ]
-    return ", ".join(parts) or "the model's fixed shapes"

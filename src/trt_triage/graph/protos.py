@@ -49,6 +49,18 @@ def reads(node: NodeProto) -> list[str]:
     return names
 
 
+def signature(node: NodeProto) -> tuple[object, ...]:
+    """Equal for nodes that do the same thing."""
+    given = (tuple(map(bool, names)) for names in (node.input, node.output))
+    return (node.domain, node.op_type, *given, *(a.SerializeToString() for a in node.attribute))
+
+
+def is_conditional_squeeze(node: NodeProto) -> bool:
+    """The If that PyTorch exports to squeeze an axis only when its size is 1."""
+    inside = {inner.op_type for graph in subgraphs(node) for inner in walk(graph.node)}
+    return node.op_type == "If" and inside - {"Constant"} == {"Squeeze", "Identity"}
+
+
 def label(node: NodeProto) -> str:
     """Its name or, since names are optional, its first output's."""
     return str(node.name or next(filter(None, node.output), node.op_type))
@@ -102,3 +114,9 @@ def declared_dims(value: ValueInfoProto) -> tuple[int | str, ...]:
         dim.dim_value if dim.HasField("dim_value") and dim.dim_value >= 0 else dim.dim_param
         for dim in value.type.tensor_type.shape.dim
     )
+
+
+def holds_shape(value: ValueInfoProto, given: tuple[int, ...]) -> bool:
+    """Whether a profile gives this input's values, as it does for a shape tensor."""
+    integral = value.type.tensor_type.elem_type in (TensorProto.INT32, TensorProto.INT64)
+    return integral and (declared_dims(value) or (1,)) == (len(given),)

@@ -3,6 +3,7 @@
 import os
 from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 
 from google.protobuf.message import DecodeError
@@ -10,6 +11,8 @@ from onnx import ModelProto, TensorProto
 from onnx.external_data_helper import uses_external_data
 
 from trt_triage.errors import InputError
+from trt_triage.graph.index import Graph
+from trt_triage.graph.inlining import without_functions
 from trt_triage.graph.protos import declared_dims, label, tensors, walk
 from trt_triage.graph.wire import INLINE_BYTES, point_at, read_structure
 
@@ -22,12 +25,17 @@ _NOT_MODELS = {
 }
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Source:
     path: Path
     proto: ModelProto
     """Large tensors refer to the file that holds them, by a path relative to `folder`."""
     folder: Path
+
+    @cached_property
+    def graph(self) -> Graph:
+        """With its functions inlined."""
+        return Graph(without_functions(self.proto))
 
 
 def read_source(path: Path) -> Source:

@@ -8,7 +8,7 @@ from onnx import ModelProto, TensorProto, helper
 from onnx.external_data_helper import uses_external_data
 
 from trt_triage.graph.protos import attributes, element_count, tensors
-from trt_triage.graph.tracing.facts import VALUE_LIMIT
+from trt_triage.graph.tracing.tensors import VALUE_LIMIT
 from trt_triage.graph.wire import INLINE_BYTES, point_at
 
 FILLER = 0x3C

@@ -1,15 +1,13 @@
-"""Replace every value that the failure does not need, and list those that are left."""
+"""Replace every value that the failure does not need."""
 
 from collections.abc import Callable, Sequence
 
-from onnx import ModelProto, TensorProto
+from onnx import TensorProto
 
 from trt_triage.graph import weights
-from trt_triage.graph.cutting import Cutter, Piece
-from trt_triage.graph.index import Net
+from trt_triage.graph.cutting import Piece
 from trt_triage.graph.protos import copy_of
-from trt_triage.reduce.values import SHAPE_LENGTH, Value, telling_values
-from trt_triage.report import Kept
+from trt_triage.reduce.values import Value, telling_values
 
 
 def blanked(piece: Piece, fails: Callable[[Piece], bool]) -> Piece:
@@ -38,13 +36,8 @@ def blanked(piece: Piece, fails: Callable[[Piece], bool]) -> Piece:
     return _replaced(piece, stand_ins)
 
 
-def kept_values(model: ModelProto) -> list[Kept]:
-    """Read off the finished model, so that the list cannot differ from the file."""
-    return [_describe(value) for value in telling_values(model)]
-
-
 def _needs_trial(value: Value) -> bool:
-    """The rig replaces large tensors in every build."""
+    """Large tensors are replaced in every build."""
     is_large = isinstance(value.holder, TensorProto) and weights.is_weight(value.holder)
     return not (value.is_shape or is_large)
 
@@ -58,27 +51,9 @@ def _replaced(piece: Piece, stand_ins: dict[int, int]) -> Piece:
 
 
 def _shapes(piece: Piece) -> list[object]:
-    cutter = Cutter(Net(piece.model), piece.profile)
+    cutter = piece.cutter()
     conflicts = (trace.first_conflict() for trace in cutter.traces)
     return [
-        *(trace[name].shape for trace in cutter.traces for name in cutter.net.producer),
-        *(conflict and conflict.problem for conflict in conflicts),
+        *(trace[name].shape for trace in cutter.traces for name in cutter.graph.producer),
+        *(conflict and conflict.mismatch for conflict in conflicts),
     ]
-
-
-def _describe(value: Value) -> Kept:
-    elements = value.elements
-    shown = [_text(element) for element in elements[:SHAPE_LENGTH]]
-    more = len(elements) - len(shown)
-    return Kept(
-        name=value.name,
-        reason="shape" if value.is_shape else "failure",
-        count=sum(len(element) if isinstance(element, bytes) else 1 for element in elements),
-        values=", ".join(shown) + f" and {more} more" * (more > 0),
-    )
-
-
-def _text(element: object) -> str:
-    if isinstance(element, bytes):
-        return repr(element.decode(errors="backslashreplace"))
-    return f"{element:.7g}" if isinstance(element, float) else str(element)

@@ -6,7 +6,7 @@ from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from itertools import count
 
 from trt_triage.engines.builds import Build
-from trt_triage.engines.pieces import Rig
+from trt_triage.engines.pieces import PieceBuilder
 from trt_triage.graph.cutting import Cutter
 from trt_triage.graph.index import reach
 from trt_triage.graph.locate import locate
@@ -15,28 +15,28 @@ Nodes = frozenset[int]
 
 
 class Isolator:
-    """Looks among the nodes of one net, except those in `without`."""
+    """Looks among the nodes of one graph, except those in `without`."""
 
     def __init__(
-        self, rig: Rig, cutter: Cutter, target: Build, without: Collection[int] = ()
+        self, pieces: PieceBuilder, cutter: Cutter, target: Build, without: Collection[int] = ()
     ) -> None:
-        self._rig, self._cutter, self._target, self._without = rig, cutter, target, without
-        self._net = cutter.net
+        self._pieces, self._cutter, self._target, self._without = pieces, cutter, target, without
+        self._graph = cutter.graph
         self._tried: dict[Nodes, bool] = {frozenset(): False}
         self._built: list[Nodes] = []
         self.best: Nodes | None = None
-        """The smallest set that has failed so far, which outlives an OutOfTime."""
+        """The smallest set that has failed so far, which is kept if time runs out."""
 
     def isolate(self) -> Nodes | None:
         """Grow outwards from the node to blame until it fails, then drop what is not needed."""
-        site = locate(self._net, self._target.failure) if self._target.failure else None
+        site = locate(self._graph, self._target.failure) if self._target.failure else None
         start = site.at if site else self._first_to_fail()
         if start is None:
             return None
         if site:
             any(map(self.fails, self._surroundings(start)))
-        else:  # All before it fails already. Going inwards takes one slow build, not several.
-            all(map(self.fails, reversed(list(self._widening(start, self._net.parents)))))
+        else:  # Its ancestors are known to fail. Narrowing them takes one slow build, not several.
+            all(map(self.fails, reversed(list(self._widening(start, self._graph.parents)))))
         if self.best:
             self._minimize(start)
         return self.best
@@ -46,18 +46,18 @@ class Isolator:
         if any(closed <= harmless for harmless in self._built):
             return False  # Builds that succeed are the slow ones.
         if closed not in self._tried:
-            attempt = self._rig.build(self._cutter.cut(closed), self._target.stage)
-            self._tried[closed] = attempt.fails_like(self._target)
-            self._built += [closed] * attempt.passed
+            build = self._pieces.build(self._cutter.cut(closed), self._target.stage)
+            self._tried[closed] = build.fails_like(self._target)
+            self._built += [closed] * build.passed
             if self._tried[closed] and (self.best is None or len(closed) < len(self.best)):
                 self.best = closed
         return self._tried[closed]
 
     def _surroundings(self, start: int) -> Iterator[list[int]]:
         """Ever more of what feeds the node; then of what it feeds too; then everything."""
-        yield from self._widening(start, self._net.parents)
-        yield from self._widening(start, self._net.neighbours)
-        yield self._up_to(len(self._net.nodes))
+        yield from self._widening(start, self._graph.parents)
+        yield from self._widening(start, self._graph.neighbours)
+        yield self._up_to(len(self._graph.nodes))
 
     def _widening(self, start: int, step: Callable[[int], list[int]]) -> Iterator[list[int]]:
         size = 0
@@ -70,7 +70,7 @@ class Isolator:
 
     def _first_to_fail(self) -> int | None:
         """Bisect the graph, first at the operators that the message seems to speak of."""
-        everything = self._up_to(len(self._net.nodes))
+        everything = self._up_to(len(self._graph.nodes))
         for places in (self._suspects(everything), everything):
             index = bisect_left(places, True, key=lambda at: self.fails(self._up_to(at)))
             if index < len(places):
@@ -80,12 +80,12 @@ class Isolator:
     def _suspects(self, places: Sequence[int]) -> list[int]:
         words = re.findall(r"[a-z]+", self._target.message.lower())
         named = self._target.failure and self._target.failure.op
-        ops = {self._net.nodes[at].op_type for at in places}
+        ops = {self._graph.nodes[at].op_type for at in places}
         hinted = {op for op in ops if len(op) > 3 and any(w.startswith(op.lower()) for w in words)}
-        return [at for at in places if self._net.nodes[at].op_type in ({named} & ops or hinted)]
+        return [at for at in places if self._graph.nodes[at].op_type in ({named} & ops or hinted)]
 
     def _up_to(self, last: int) -> list[int]:
-        return [at for at in range(len(self._net.nodes))[: last + 1] if at not in self._without]
+        return [at for at in range(len(self._graph.nodes))[: last + 1] if at not in self._without]
 
     def _minimize(self, needed: int) -> None:
         """Delta debugging: try without each half, then each quarter, down to single nodes."""
@@ -108,5 +108,5 @@ class Isolator:
         def within(among: Nodes, step: Callable[[int], list[int]]) -> list[int]:
             return reach([start], lambda at: among.intersection(step(at)))
 
-        only_ancestors = len(within(self.best, self._net.parents)) == len(self.best)
-        return within(nodes, self._net.parents) if only_ancestors else list(nodes)
+        only_ancestors = len(within(self.best, self._graph.parents)) == len(self.best)
+        return within(nodes, self._graph.parents) if only_ancestors else list(nodes)

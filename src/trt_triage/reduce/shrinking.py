@@ -8,11 +8,18 @@ import numpy as np
 from onnx import NodeProto, TensorProto, helper
 
 from trt_triage.graph import weights
-from trt_triage.graph.cutting import Cutter, Piece
-from trt_triage.graph.index import Net, reach
-from trt_triage.graph.protos import attribute, copy_of, declared_dims, reads, tensors, walk
-from trt_triage.graph.tracing import Fact
-from trt_triage.graph.tracing.trace import signature
+from trt_triage.graph.cutting import Piece
+from trt_triage.graph.index import reach
+from trt_triage.graph.protos import (
+    attribute,
+    copy_of,
+    declared_dims,
+    reads,
+    signature,
+    tensors,
+    walk,
+)
+from trt_triage.graph.tracing import TensorInfo
 from trt_triage.graph.wire import INLINE_BYTES
 from trt_triage.shapes import ShapeRange
 
@@ -25,24 +32,24 @@ Test = Callable[[Piece], bool]
 
 def tidied(piece: Piece) -> Piece:
     """Without repeated nodes and idle Casts, of which an export's shape arithmetic is full."""
-    cutter = Cutter(Net(_copy(piece).model), piece.profile)
-    net = cutter.net
+    cutter = _copy(piece).cutter()
+    graph = cutter.graph
     alias: dict[str, str] = {}
     first: dict[tuple[object, ...], NodeProto] = {}
     kept = []
-    for at, node in enumerate(net.nodes):
+    for at, node in enumerate(graph.nodes):
         for inner in walk([node]):
             inner.input[:] = [alias.get(name, name) for name in inner.input]
-        net.reads[at] = reads(node)
+        graph.reads[at] = reads(node)
         operands = (
-            fact if name in net.constants and (fact := cutter.opt[name]).data else name
+            fact if name in graph.constants and (fact := cutter.opt[name]).data else name
             for name in node.input
         )
         twin = first.setdefault((*signature(node), *operands), node)
         idle = node.op_type in ("Cast", "Identity") and (
             cutter.opt[node.input[0]].dtype == cutter.opt[node.output[0]].dtype
         )
-        if any(name in net.outputs for name in node.output) or (twin is node and not idle):
+        if any(name in graph.outputs for name in node.output) or (twin is node and not idle):
             kept.append(at)
         else:
             alias.update(zip(node.output, node.input if idle else twin.output, strict=False))
@@ -51,14 +58,16 @@ def tidied(piece: Piece) -> Piece:
 
 def without_arithmetic(piece: Piece) -> Piece:
     """With each computed shape read off a new input instead."""
-    cutter = Cutter(Net(piece.model), piece.profile)
-    net = cutter.net
+    cutter = piece.cutter()
+    graph = cutter.graph
 
     def needed(at: int) -> list[int]:
-        computed = (name for name in net.reads[at] if name in net.producer)
-        return [net.producer[name] for name in computed if not cutter.as_shape(name)]
+        computed = (name for name in graph.reads[at] if name in graph.producer)
+        return [graph.producer[name] for name in computed if not cutter.as_shape(name)]
 
-    return cutter.cut(reach({net.producer[n] for n in net.outputs if n in net.producer}, needed))
+    return cutter.cut(
+        reach({graph.producer[n] for n in graph.outputs if n in graph.producer}, needed)
+    )
 
 
 def lighter(piece: Piece, fails: Test, folder: Path) -> Iterator[Piece]:
@@ -130,10 +139,10 @@ def _resize_tensor(tensor: TensorProto, scaled: Callable[[int], int], folder: Pa
     if dims != list(tensor.dims):
         filler = weights.filler_for(tensor, folder)
         tensor.dims[:] = dims
-        if weights.byte_size(tensor) <= INLINE_BYTES:  # The rig fills the larger ones.
+        if weights.byte_size(tensor) <= INLINE_BYTES:  # Every build fills the larger ones.
             weights.fill(tensor, filler)
     elif tensor.data_type in (TensorProto.INT32, TensorProto.INT64):
-        fact = Fact.of_tensor(tensor)
+        fact = TensorInfo.of_tensor(tensor)
         if fact.values:
             numbers = np.reshape([scaled(value) for value in fact.values], dims)
             tensor.CopyFrom(fact.holding(numbers).tensor(tensor.name))
@@ -141,7 +150,7 @@ def _resize_tensor(tensor: TensorProto, scaled: Callable[[int], int], folder: Pa
 
 def _is_sound(piece: Piece) -> bool:
     """A piece whose shapes agreed must not come to fail because they no longer do."""
-    return Cutter(Net(piece.model), piece.profile).opt.first_conflict() is None
+    return piece.cutter().opt.first_conflict() is None
 
 
 def _copy(piece: Piece) -> Piece:

@@ -48,6 +48,11 @@ class Value:
         stored = _stored(self.holder).items()
         return [e for name, value in stored for e in ([value] if len(name) == 1 else value)]
 
+    @property
+    def count(self) -> int:
+        """Of numbers, and of bytes in strings."""
+        return sum(len(element) if isinstance(element, bytes) else 1 for element in self.elements)
+
     def replace(self, number: int) -> None:
         """Make every element this number, 0 or 1. Sizes stay, since they can be what fails."""
         holder = self.holder

@@ -1,5 +1,6 @@
 """Correcting an optimization profile, when the model is fine and the shapes are not."""
 
+import math
 import time
 from collections.abc import Sequence
 from contextlib import suppress
@@ -7,17 +8,15 @@ from dataclasses import dataclass
 from functools import cache, partial
 
 from trt_triage.check.profiles.gaps import Gaps, find_gaps, strides
-from trt_triage.check.profiles.judges import Judges, by_inference
-from trt_triage.check.profiles.limits import Limit, limits
-from trt_triage.check.profiles.search import Judge, Refusal, nearest_points
+from trt_triage.check.profiles.oracles import Oracles
+from trt_triage.check.profiles.rules import Limit, Rule, limits
+from trt_triage.check.profiles.search import Oracle, ShapeError, nearest_points
 from trt_triage.engines.builds import Build, OutOfTime
 from trt_triage.engines.session import Session
 from trt_triage.graph.axes import Axes, Point
-from trt_triage.graph.flatten import without_functions
-from trt_triage.graph.index import Net
+from trt_triage.graph.index import Graph
 from trt_triage.graph.source import Source
 from trt_triage.graph.symbolic.inference import SymbolicShapes
-from trt_triage.graph.tracing import Tracer
 from trt_triage.shapes import Profile, ShapeRange
 
 SEARCH_TIME = 60.0
@@ -28,7 +27,7 @@ class Correction:
     profile: Profile
     limits: list[Limit]
     """What made each size change."""
-    attempt: Build
+    build: Build
     """TensorRT's build with it, which may still fail for another reason."""
     ran: list[str]
     """Those of min, opt and max at which ONNX Runtime ran the model."""
@@ -44,44 +43,41 @@ def correct_profile(session: Session, source: Source, profile: Profile) -> Corre
     Shape inference does the search. ONNX Runtime and TensorRT check its answer, and whichever
     of them disagrees joins the next search.
     """
-    net = Net(without_functions(source.proto))
-    axes = Axes(net, profile)
-    attempt_with = partial(session.build, source.path)
+    session.progress("searching for shapes that work")
+    graph, axes = source.graph, Axes(source.graph, profile)
     search = partial(_search, axes, time_limit=min(SEARCH_TIME, session.job.time_limit))
-    tracer = Tracer(net)
-    judges = Judges(source, tracer, axes, attempt_with)
-    runtime = cache(judges.runtime)
-    panel: list[Judge] = [cache(partial(by_inference, tracer, axes))]
-    if (points := search(panel)) is None:
+    oracles = Oracles(source, axes)
+    inference, runtime = cache(oracles.inference), cache(oracles.runtime)
+    used: list[Oracle] = [inference]
+    if (points := search(used)) is None:
         return None
-    if any(map(runtime, points)) and (agreed := search([*panel, runtime])):
-        points, panel = agreed, [*panel, runtime]
-    rules: dict[int, str] = {}
+    if any(map(runtime, points)) and (agreed := search([inference, runtime])):
+        points, used = agreed, [inference, runtime]
+    rules: dict[int, Rule] = {}
     if points != axes.wanted:
-        strided, found_rules = _on_strides(net, axes, points)
-        if not any(map(_unanimous([*panel, runtime], float("inf")), strided)):
+        strided, found_rules = _on_strides(graph, axes, points)
+        if not any(map(_all_of([inference, runtime]), strided)):
             points, rules = strided, found_rules
-    if _as_given(axes, points):
-        attempt = attempt_with(profile)
-        if not attempt.blames_profile:
-            return None
-    else:
-        attempt = attempt_with(axes.profile(points))
-    if attempt.blames_profile:
-        points = search([panel[0], cache(judges.tensorrt), *panel[1:]])
+    build = session.build(source.path, profile if _as_given(axes, points) else axes.profile(points))
+    if build.blames_profile:
+        points = search([inference, cache(partial(oracles.tensorrt, session)), *used[1:]])
         if points is None or _as_given(axes, points):
             return None
-        panel, rules = [], {}  # Too slow to ask what kind of limit it is.
-        attempt = attempt_with(axes.profile(points))
+        used, rules = [], {}  # Too slow to ask what kind of limit it is.
+        build = session.build(source.path, axes.profile(points))
+    elif _as_given(axes, points):
+        return None
     named = zip(ShapeRange._fields, points, strict=True)
-    ran = [name for name, point in named if not runtime(point) and point in judges.ran]
-    found = list(limits(axes, points, _unanimous(panel, float("inf")) if panel else None, rules))
+    ran = [name for name, point in named if not runtime(point) and point in oracles.ran]
+    found = list(limits(axes, points, _all_of(used) if used else None, rules))
     refused = bool(ran) and any(map(runtime, axes.wanted))
     corrected = axes.profile(points)
-    return Correction(corrected, found, attempt, ran, refused, find_gaps(net, corrected))
+    return Correction(corrected, found, build, ran, refused, find_gaps(graph, corrected))
 
 
-def _on_strides(net: Net, axes: Axes, points: list[Point]) -> tuple[list[Point], dict[int, str]]:
+def _on_strides(
+    graph: Graph, axes: Axes, points: list[Point]
+) -> tuple[list[Point], dict[int, Rule]]:
     """Where an axis runs only at every so many sizes, those that are nearest to the wanted ones.
 
     Bisection stops at any edge, and such an axis has one at each stride.
@@ -89,18 +85,18 @@ def _on_strides(net: Net, axes: Axes, points: list[Point]) -> tuple[list[Point],
     columns = list(zip(*axes.wanted, *points, strict=True))
     low, high = tuple(map(min, columns)), tuple(map(max, columns))
     moved, rules = [list(point) for point in points], {}
-    for axis, stride in strides(SymbolicShapes(net, axes.profile([low, low, high]))).items():
-        if axis < len(columns) and stride.step > 1:
+    for axis, stride in strides(SymbolicShapes(graph, axes.profile([low, low, high]))).items():
+        if axis < len(columns) and stride.rule.kind == "multiple":
             rules[axis] = stride.rule
             for point, wanted in zip(moved, axes.wanted, strict=True):
                 point[axis] = int(stride.sizes[abs(stride.sizes - wanted[axis]).argmin()])
     return [tuple(point) for point in moved], rules
 
 
-def likely_profile(net: Net) -> Profile:
+def likely_profile(source: Source) -> Profile:
     """Typical shapes at which inference finds no conflict, for when the real ones are unknown."""
-    axes = Axes(net, {})
-    points = _search(axes, [cache(partial(by_inference, Tracer(net), axes))])
+    axes = Axes(source.graph, {})
+    points = _search(axes, [cache(Oracles(source, axes).inference)])
     return axes.profile(points or axes.wanted)
 
 
@@ -109,20 +105,20 @@ def _as_given(axes: Axes, points: list[Point]) -> bool:
 
 
 def _search(
-    axes: Axes, panel: Sequence[Judge], time_limit: float = SEARCH_TIME
+    axes: Axes, oracles: Sequence[Oracle], time_limit: float = SEARCH_TIME
 ) -> list[Point] | None:
     with suppress(OutOfTime):
-        return nearest_points(axes.axes, axes.wanted, _unanimous(panel, time_limit))
+        return nearest_points(axes.axes, axes.wanted, _all_of(oracles, time_limit))
     return None
 
 
-def _unanimous(panel: Sequence[Judge], time_limit: float) -> Judge:
+def _all_of(oracles: Sequence[Oracle], time_limit: float = math.inf) -> Oracle:
     deadline = time.monotonic() + time_limit
 
-    def judge(point: Point) -> Refusal | None:
+    def oracle(point: Point) -> ShapeError | None:
         if time.monotonic() > deadline:
             raise OutOfTime
-        verdicts = (member(point) for member in panel)
+        verdicts = (member(point) for member in oracles)
         return next((verdict for verdict in verdicts if verdict is not None), None)
 
-    return judge
+    return oracle

@@ -12,21 +12,21 @@ STRIDES = (2, 4, 8, 14, 16, 32, 64)
 _CLIMBS, _LARGEST = 8, 1 << 18
 
 
-class Refusal(NamedTuple):
+class ShapeError(NamedTuple):
     progress: int = 0
     """How far through the model the shapes got."""
     hints: tuple[int, ...] = ()
     """Sizes that the complaint mentions."""
 
 
-Judge = Callable[[Point], Refusal | None]
+Oracle = Callable[[Point], ShapeError | None]
 
 
-def nearest_points(axes: Sequence[Axis], wanted: list[Point], judge: Judge) -> list[Point] | None:
+def nearest_points(axes: Sequence[Axis], wanted: list[Point], oracle: Oracle) -> list[Point] | None:
     """A working min, opt and max, or None if no working sizes were found at all."""
     low, opt, high = wanted
-    given = next((p for p in (opt, high, low) if judge(p) is None), None)
-    anchor = _climb(axes, opt, judge) if given is None else given
+    given = next((p for p in (opt, high, low) if oracle(p) is None), None)
+    anchor = _climb(axes, opt, oracle) if given is None else given
     if anchor is None:
         return None
     # Nobody asked for a size that was not given, so any that works is as good as the nearest.
@@ -36,35 +36,35 @@ def nearest_points(axes: Sequence[Axis], wanted: list[Point], judge: Judge) -> l
         )
         for p in wanted
     )
-    best = _approach(anchor, opt, judge)
+    best = _approach(anchor, opt, oracle)
     # A model that takes 224 to 239 was made for 224, and one that takes 2999 or 3000 for 3000.
     outward = tuple(a + (a > b) - (a < b) for a, b in zip(anchor, best, strict=True))
-    slack = 0.1 if given is None or judge(outward) else 0.01
+    slack = 0.1 if given is None or oracle(outward) else 0.01
     moves = zip(anchor, best, opt, strict=True)
     rounder = tuple(a if b != asked and abs(a - b) <= slack * a else b for a, b, asked in moves)
-    best = rounder if judge(rounder) is None else best
+    best = rounder if oracle(rounder) is None else best
     # A bound that was equal to opt moves with it, or a fixed shape would turn into a range.
     low, high = (
         tuple(b if s == o else pick(s, b) for s, o, b in zip(bound, opt, best, strict=True))
         for bound, pick in ((low, min), (high, max))
     )
-    return [_approach(best, low, judge), best, _approach(best, high, judge)]
+    return [_approach(best, low, oracle), best, _approach(best, high, oracle)]
 
 
-def _climb(axes: Sequence[Axis], point: Point, judge: Judge) -> Point | None:
+def _climb(axes: Sequence[Axis], point: Point, oracle: Oracle) -> Point | None:
     """Change sizes so as to get ever further through the model."""
-    refusal = judge(point)
+    error = oracle(point)
     for _ in range(_CLIMBS):
-        assert refusal is not None
+        assert error is not None
         tried = []
-        for candidate in _neighbours(axes, point, refusal.hints):
-            if (verdict := judge(candidate)) is None:
+        for candidate in _neighbours(axes, point, error.hints):
+            if (verdict := oracle(candidate)) is None:
                 return candidate
             tried.append((verdict, candidate))
-        verdict, point = max(tried, key=lambda t: t[0].progress, default=(refusal, point))
-        if verdict.progress <= refusal.progress:
+        verdict, point = max(tried, key=lambda t: t[0].progress, default=(error, point))
+        if verdict.progress <= error.progress:
             return None
-        refusal = verdict
+        error = verdict
     return None
 
 
@@ -83,9 +83,9 @@ def _neighbours(axes: Sequence[Axis], point: Point, hints: Sequence[int]) -> Ite
                 yield _with(point, group, size)
 
 
-def _approach(good: Point, wanted: Point, judge: Judge) -> Point:
+def _approach(good: Point, wanted: Point, oracle: Oracle) -> Point:
     """Move from a working point towards the wanted one, as far as it keeps working."""
-    if judge(wanted) is None:
+    if oracle(wanted) is None:
         return wanted
     # Axes that agree may have to: height and width, or two inputs' lengths.
     moves = list(zip(good, wanted, strict=True))
@@ -93,7 +93,7 @@ def _approach(good: Point, wanted: Point, judge: Judge) -> Point:
     for group in dict.fromkeys([*together, *((i,) for i in range(len(good)))]):
 
         def works(size: int, point: Point = good, group: tuple[int, ...] = group) -> bool:
-            return judge(_with(point, group, size)) is None
+            return oracle(_with(point, group, size)) is None
 
         good = _with(good, group, nearest_size(good[group[0]], wanted[group[0]], works))
     return good

@@ -73,7 +73,7 @@ class Editor:
 
     def _by_samples(self, what: str, samples: Sequence[Sequence[Any]]) -> list[Array | None]:
         require(len(set(map(len, samples))) == 1)
-        self.assume(f"{what} is at every size as it was at the {len(samples)} that were tried.")
+        self.assume(f"{what} is at every size as it was at the {len(samples)} that were tried")
         return [only(np.unique(column)) for column in zip(*samples, strict=True)]
 
     def sweep(self, *edits: Callable[[ir.Node, "Editor"], None]) -> None:

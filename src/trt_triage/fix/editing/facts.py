@@ -8,18 +8,15 @@ import numpy as np
 import onnx
 import onnx_ir as ir
 
-from trt_triage.fix.editing.dependence import Dependence
-from trt_triage.fix.editing.loading import load_model
+from trt_triage.fix.editing.loading import load_model, normalized
 from trt_triage.fix.editing.nodes import Array, DoesNotFit, constant, defined_values, known
 from trt_triage.fix.editing.ranges import Range, Ranges, exact_integers
-from trt_triage.fix.editing.snapshots import normalized
-from trt_triage.graph.index import Net
 from trt_triage.graph.points import spread
-from trt_triage.graph.protos import copy_of, subgraphs, walk
+from trt_triage.graph.protos import copy_of, reads, subgraphs, walk
 from trt_triage.graph.source import Source
 from trt_triage.graph.symbolic.call import Tensor
 from trt_triage.graph.symbolic.inference import SymbolicShapes
-from trt_triage.graph.tracing import Fact, Trace, Tracer
+from trt_triage.graph.tracing import TensorInfo, Trace, Tracer
 from trt_triage.shapes import Profile
 
 
@@ -63,24 +60,24 @@ class Facts:
     def rank(self, value: ir.Value) -> int:
         return len(self.dims(value))
 
-    def follows_shapes(self, value: ir.Value) -> bool:
-        """Whether the value is settled once the shapes of the inputs are."""
-        return value.name in self._values and value.name not in self._dependence.contents
+    def holds_data(self, value: ir.Value) -> bool:
+        """Whether the inputs' elements reach the value, and not only their shapes."""
+        return value.name in self._data
 
     def fixed_value(self, value: ir.Value) -> Array | None:
         """The contents of a constant, or of a small tensor that is the same at any shape."""
         if (stored := constant(value)) is not None:
             return stored
-        fact = self._at_any_shape[value.name].fact()
+        fact = self._at_any_shape[value.name].info()
         return None if fact.data is None else fact.array()
 
     @cached_property
     def _at_any_shape(self) -> SymbolicShapes:
-        return SymbolicShapes(Net(self.source.proto), {})
+        return SymbolicShapes(self.source.graph, {})
 
     @cached_property
     def symbolic(self) -> SymbolicShapes:
-        return SymbolicShapes(Net(self.source.proto), self.profile)
+        return SymbolicShapes(self.source.graph, self.profile)
 
     def tensor(self, value: ir.Value) -> Tensor:
         return self.symbolic[value.name]
@@ -118,7 +115,7 @@ class Facts:
             min(int(known(self.dtype(factors[0])).max), exact_integers(ir.DataType.DOUBLE))
         )
 
-    def sampled(self, value: ir.Value) -> list[Fact]:
+    def sampled(self, value: ir.Value) -> list[TensorInfo]:
         """What the value is at some shapes of the profile. This can refute, and never prove."""
         if not self._traces:
             raise DoesNotFit
@@ -126,7 +123,7 @@ class Facts:
 
     @cached_property
     def _traces(self) -> list[Trace]:
-        tracer = Tracer(self.symbolic.net)
+        tracer = Tracer(self.symbolic.graph)
         traces = map(tracer.at, spread(self.symbolic))
         return [trace for trace in traces if not trace.first_conflict()]
 
@@ -142,8 +139,13 @@ class Facts:
         return {value.name: value for value in defined_values(self._model)}
 
     @cached_property
-    def _dependence(self) -> Dependence:
-        return Dependence(self._model.graph)
+    def _data(self) -> set[str]:
+        found = set(self.source.graph.inputs)
+        for node in walk(self.source.graph.nodes):
+            found.update(value.name for body in subgraphs(node) for value in body.input)
+            if node.op_type not in ("Shape", "Size") and found.intersection(reads(node)):
+                found.update(node.output)
+        return found
 
     @cached_property
     def _ranges(self) -> Ranges:

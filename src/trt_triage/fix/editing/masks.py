@@ -5,9 +5,6 @@ import onnx_ir as ir
 
 from trt_triage.fix.editing.editor import Editor
 from trt_triage.fix.editing.nodes import (
-    ELEMENTWISE,
-    MOVEMENT,
-    REDUCTIONS,
     behind,
     constant,
     in_order_of_use,
@@ -18,9 +15,10 @@ from trt_triage.fix.editing.nodes import (
     operand,
     operands,
     optional,
+    reads,
     require,
-    subgraphs,
 )
+from trt_triage.graph.operators import ELEMENTWISE, MOVEMENT, REDUCTIONS
 
 T = ir.DataType
 _REPEATABLE = ELEMENTWISE | REDUCTIONS | MOVEMENT - {"Split"} | {"Shape"}
@@ -88,7 +86,7 @@ def everywhere(
                 require(_same_rows(value, data, rank - facts.rank(rows), editor))
     trailing = rank - facts.rank(rows)
     while flattened and (fitted := made_by(value, "Expand", "Reshape")) is not None:
-        if operand(fitted, 1) not in selecting and facts.follows_shapes(operand(fitted, 1)):
+        if operand(fitted, 1) not in selecting:
             break
         value = operand(fitted)
         require(fitted.op_type == "Expand" or _same_rows(value, data, trailing, editor))
@@ -137,7 +135,7 @@ def _spread(
 def _assume_lined_up(mask: ir.Value, data: ir.Value, editor: Editor) -> None:
     """ONNX lets a mask be smaller than what it selects from. PyTorch does not."""
     editor.assume(
-        f"The mask {mask.name} has the shape of the leading axes of {data.name}.",
+        f"The mask {mask.name} has the shape of the leading axes of {data.name}",
         unless=editor.facts.same_sizes(mask, data, slice(editor.facts.rank(mask))),
     )
 
@@ -194,12 +192,8 @@ def _first_elements(value: ir.Value, selecting: set[ir.Value]) -> ir.Value | Non
 def _selecting(value: ir.Value) -> set[ir.Value]:
     """Of the values that this one is computed from, those that come from a NonZero."""
     found: set[ir.Value] = set()
-
-    def needs(node: ir.Node) -> list[ir.Value]:
-        return operands(node) + [v for graph in subgraphs(node) for v in graph.outputs]
-
-    for node in in_order_of_use([value], needs):
-        if node.op_type == "NonZero" or found.intersection(needs(node)):
+    for node in in_order_of_use([value], reads):
+        if node.op_type == "NonZero" or found.intersection(reads(node)):
             found.update(node.outputs)
     return found
 

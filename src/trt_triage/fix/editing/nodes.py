@@ -1,11 +1,15 @@
 """Reading onnx-ir graphs. A helper that does not find what it is asked for raises DoesNotFit."""
 
 from collections.abc import Callable, Iterable, Iterator
+from functools import cache
 from graphlib import TopologicalSorter
 from typing import Any, TypeVar
 
 import onnx_ir as ir
 from numpy.typing import NDArray
+
+from trt_triage.graph.index import reach
+from trt_triage.graph.operators import REDUCTIONS
 
 Array = NDArray[Any]
 _T = TypeVar("_T")
@@ -14,29 +18,6 @@ _T = TypeVar("_T")
 class DoesNotFit(Exception):
     """This node is not what the rewrite is for."""
 
-
-def _ops(names: str) -> frozenset[str]:
-    return frozenset(names.split())
-
-
-MOVEMENT = _ops(
-    "Concat DepthToSpace Expand Flatten Gather GatherElements GatherND Identity Pad Reshape Slice"
-    " SpaceToDepth Split Squeeze Tile Transpose Unsqueeze"
-)
-"""Operators that rearrange elements and compute nothing."""
-
-ELEMENTWISE = _ops(
-    "Abs Add And Cast Ceil Clip Cos Div Elu Equal Erf Exp Floor Gelu Greater GreaterOrEqual"
-    " HardSigmoid HardSwish Identity LeakyRelu Less LessOrEqual Log Max Min Mish Mul Neg Not Or Pow"
-    " Reciprocal Relu Round Selu Sigmoid Sign Sin Softplus Sqrt Sub Tan Tanh Where Xor"
-)
-
-REDUCTIONS = _ops(
-    "ReduceL1 ReduceL2 ReduceLogSum ReduceLogSumExp ReduceMax ReduceMean ReduceMin ReduceProd"
-    " ReduceSum ReduceSumSquare"
-)
-
-RANDOM = _ops("Bernoulli Multinomial RandomNormal RandomNormalLike RandomUniform RandomUniformLike")
 
 PARAMETERS: dict[str, tuple[int, ...]] = {
     "Clip": (1, 2),
@@ -135,30 +116,26 @@ def subgraphs(node: ir.Node) -> list[ir.Graph]:
     return [a.as_graph() for a in node.attributes.values() if a.type == ir.AttributeType.GRAPH]
 
 
-def upstream(values: Iterable[ir.Value]) -> set[ir.Node]:
+def upstream(values: Iterable[ir.Value]) -> list[ir.Node]:
     """Every node that these values are computed by, those inside subgraphs included."""
-    found: set[ir.Node] = set()
-    pending = list(values)
-    while pending:
-        node = pending.pop().producer()
-        if node is not None and node not in found:
-            found.add(node)
-            pending += operands(node)
-            pending += [value for graph in subgraphs(node) for value in graph.outputs]
-    return found
+    return reach(_producers(values), lambda node: _producers(reads(node)))
+
+
+def reads(node: ir.Node) -> list[ir.Value]:
+    return operands(node) + [value for graph in subgraphs(node) for value in graph.outputs]
 
 
 def in_order_of_use(
     values: list[ir.Value], needs: Callable[[ir.Node], list[ir.Value]]
 ) -> Iterable[ir.Node]:
     """The nodes that compute these values, each after those that it needs."""
-    parents: dict[ir.Node, list[ir.Node]] = {}
-    pending = [node for value in values if (node := value.producer()) is not None]
-    while pending:
-        if (node := pending.pop()) not in parents:
-            parents[node] = [p for v in needs(node) if (p := v.producer()) is not None]
-            pending += parents[node]
-    return TopologicalSorter(parents).static_order()
+    parents = cache(lambda node: _producers(needs(node)))
+    nodes = reach(_producers(values), parents)
+    return TopologicalSorter({node: parents(node) for node in nodes}).static_order()
+
+
+def _producers(values: Iterable[ir.Value]) -> list[ir.Node]:
+    return [node for value in values if (node := value.producer()) is not None]
 
 
 def defined_values(model: ir.Model) -> Iterator[ir.Value]:

@@ -6,7 +6,8 @@ from typing import NamedTuple
 
 import onnx_ir as ir
 
-from trt_triage.fix.editing.nodes import MOVEMENT, behind, constant, made_by, operand, operands
+from trt_triage.fix.editing.nodes import behind, constant, made_by, operand, operands
+from trt_triage.graph.operators import MOVEMENT
 from trt_triage.graph.symbolic.inference import SymbolicShapes
 
 
@@ -72,9 +73,9 @@ class Ranges:
         if op in ("CumSum", "ReduceSum"):
             return given[0].times(self.count(operand(node)))
         joined = made_by(behind(operand(node), "Cast"), "Concat") if op == "ReduceMin" else None
-        if joined is not None and self._symbolic[value.name].fact().size == 1:
+        if joined is not None and self._symbolic[value.name].info().size == 1:
             # As min(size, 1000) is exported. Only a part with elements bounds the result.
-            parts = (p for p in operands(joined) if self._symbolic[p.name].fact().size)
+            parts = (p for p in operands(joined) if self._symbolic[p.name].info().size)
             lossless = given[0] == self[joined.outputs[0]]
             highs = [self[part].high for part in parts] if lossless else []
             return Range(given[0].low, min([given[0].high, *highs]))

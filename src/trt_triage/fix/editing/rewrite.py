@@ -13,8 +13,7 @@ import onnx_ir as ir
 from trt_triage.fix import rewrites
 from trt_triage.fix.editing.editor import Editor
 from trt_triage.fix.editing.facts import Facts
-from trt_triage.fix.editing.loading import load_model
-from trt_triage.fix.editing.snapshots import remove_unused, snapshot
+from trt_triage.fix.editing.loading import load_model, remove_unused, snapshot
 from trt_triage.graph.protos import walk
 from trt_triage.graph.source import Source
 from trt_triage.report import Grade

@@ -14,7 +14,7 @@ T = ir.DataType
 def edit(node: ir.Node, editor: Editor) -> None:
     require(node.domain == "" and node.op_type != "Constant" and not subgraphs(node))
     require(any(editor.facts.dtype(v) == T.DOUBLE for v in (*operands(node), *node.outputs)))
-    editor.assume("What the model computes in float64 needs only float32's 7 digits and range.")
+    editor.assume("What the model computes in float64 needs only float32's 7 digits and range")
     if node.op_type == "Cast" and node.attributes.get_int("to") == T.DOUBLE:
         node.attributes["to"] = ir.AttrInt64("to", T.FLOAT.value)
     if (fill := node.attributes.get("value")) and fill.type == ir.AttributeType.TENSOR:

@@ -13,7 +13,7 @@ def edit(node: ir.Node, editor: Editor) -> None:
     extras = [value for value in node.outputs[1:] if is_used(value)]
     if extras and len(needing) == len(graph.outputs):
         readers = {user for value in extras for user in value.consumers()}
-        needing = [v for v in graph.outputs if v in extras or readers & upstream([v])]
+        needing = [v for v in graph.outputs if v in extras or readers.intersection(upstream([v]))]
     require(0 < len(needing) < len(graph.outputs))
     for value in needing:
         graph.outputs.remove(value)

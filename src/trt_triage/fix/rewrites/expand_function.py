@@ -26,7 +26,7 @@ def edit(node: ir.Node, editor: Editor) -> None:
     require(node.domain == "" and not subgraphs(node))
     require(not node.op_type.startswith(_SPELLED_OUT_ELSEWHERE))
     stable = node.op_type not in _UNSTABLE
-    editor.assume(f"The inputs of {node.op_type} are of moderate size.", unless=stable)
+    editor.assume(f"The inputs of {node.op_type} are of moderate size", unless=stable)
     inputs = [
         None
         if value is None

@@ -4,13 +4,10 @@ from contextlib import suppress
 
 import numpy as np
 import onnx_ir as ir
-from onnx import GraphProto
-from onnx.reference import ReferenceEvaluator
 
 from trt_triage.fix.editing.editor import Editor
 from trt_triage.fix.editing.nodes import (
     PARAMETERS,
-    RANDOM,
     Array,
     DoesNotFit,
     in_order_of_use,
@@ -23,6 +20,8 @@ from trt_triage.fix.editing.nodes import (
     subgraphs,
 )
 from trt_triage.fix.editing.rewrite import Grade, Rewrite
+from trt_triage.graph.operators import RANDOM
+from trt_triage.graph.tracing.inference import evaluate
 
 _MUST_BE_CONSTANT = {
     **PARAMETERS,
@@ -44,7 +43,7 @@ def edit(node: ir.Node, editor: Editor) -> None:
     for index in _MUST_BE_CONSTANT[node.op_type]:
         value = optional(node, index)
         computed = value is not None and value.producer() and not made_by(value, "Constant")
-        if value is not None and computed and editor.facts.follows_shapes(value):
+        if value is not None and computed and not editor.facts.holds_data(value):
             with suppress(DoesNotFit):
                 folded[index] = _evaluated(value, editor)
     require(folded)
@@ -68,9 +67,7 @@ def _evaluated(value: ir.Value, editor: Editor) -> Array:
     for node in in_order_of_use(unknown([value]), lambda node: unknown(operands(node))):
         require(not (node.domain or node.op_type in _NOT_FOLDED or subgraphs(node)))
         inputs = {str(v.name): known(arrays[v]) for v in operands(node)}
-        graph = GraphProto(node=[ir.serde.serialize_node(node)])
-        evaluator = ReferenceEvaluator(graph, opsets={"": editor.opset})
-        results = evaluator.run([str(v.name) for v in node.outputs], inputs)
+        results = evaluate(ir.serde.serialize_node(node), inputs, editor.opset)
         arrays.update(zip(node.outputs, map(np.asarray, results), strict=True))
     return known(arrays[value])
 

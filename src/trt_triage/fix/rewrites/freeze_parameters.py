@@ -6,14 +6,7 @@ import numpy as np
 import onnx_ir as ir
 
 from trt_triage.fix.editing.editor import Editor
-from trt_triage.fix.editing.nodes import (
-    PARAMETERS,
-    DoesNotFit,
-    constant,
-    known,
-    optional,
-    require,
-)
+from trt_triage.fix.editing.nodes import PARAMETERS, DoesNotFit, constant, known, optional, require
 from trt_triage.fix.editing.rewrite import Grade, Rewrite
 
 
@@ -34,7 +27,6 @@ def edit(node: ir.Node, editor: Editor) -> None:
 REWRITE = Rewrite(
     summary="Replace a parameter computed from shapes with the one value that it takes",
     grade=Grade.RANGE,
-    caveat="Holds for {profile}.",
     patterns=(
         "input-not-constant",
         "axes-not-constant",

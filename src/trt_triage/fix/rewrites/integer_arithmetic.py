@@ -49,7 +49,7 @@ def _product(node: ir.Node, editor: Editor) -> ir.Value:
     if not fits and length and length <= _LONGEST_CHAIN:  # A hash relies on wrapping around.
         rows = [editor.op("Gather", products, row, axis=-2) for row in range(length)]
         return reduce(partial(editor.op, "Add"), rows)
-    editor.assume(f"The sums in {node.name} do not overflow their type.", unless=fits)
+    editor.assume(f"The sums in {node.name} do not overflow their type", unless=fits)
     return editor.along("ReduceSum", products, [-2], keepdims=0)
 
 

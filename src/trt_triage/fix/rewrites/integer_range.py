@@ -4,14 +4,7 @@ import numpy as np
 import onnx_ir as ir
 
 from trt_triage.fix.editing.editor import Editor
-from trt_triage.fix.editing.nodes import (
-    constant,
-    known,
-    made_by,
-    operand,
-    operands,
-    require,
-)
+from trt_triage.fix.editing.nodes import constant, known, made_by, operand, operands, require
 from trt_triage.fix.editing.ranges import exact_integers
 from trt_triage.fix.editing.rewrite import Grade, Rewrite
 
@@ -32,14 +25,13 @@ def _as_integer(value: ir.Value, dtype: ir.DataType, editor: Editor) -> ir.Value
     whole = operand(known(made_by(value, "Cast")))
     require(known(editor.facts.dtype(whole)).is_integer())
     fits = editor.facts.range(whole).within(limit)
-    editor.assume(f"{whole.name} stays within ±{limit:,}.", unless=fits)
+    editor.assume(f"{whole.name} stays within ±{limit:,}", unless=fits)
     return editor.cast(whole, ir.DataType.INT64)
 
 
 REWRITE = Rewrite(
     summary="Count a Range in integers and cast the result",
     grade=Grade.RANGE,
-    caveat="Holds for {profile}.",
     patterns=("range-type-unsupported",),
     edit=edit,
     ops=("Range",),

@@ -18,7 +18,7 @@ def edit(node: ir.Node, editor: Editor) -> None:
     limit = exact_integers(T.FLOAT)
     # A product's bounds are not worked out, and TensorRT may compute one in TF32.
     fits = node.op_type == "TopK" and editor.facts.range(data).within(limit)
-    editor.assume(f"The integers in and out of {node.name} stay within ±{limit:,}.", unless=fits)
+    editor.assume(f"The integers in and out of {node.name} stay within ±{limit:,}", unless=fits)
     if node.op_type == "TopK":  # Its K and its indices stay int64.
         values, indices = editor.repeat(node, [editor.cast(data, T.FLOAT), *node.inputs[1:]])
         editor.replace(editor.cast(values, dtype), indices)
@@ -29,7 +29,7 @@ def edit(node: ir.Node, editor: Editor) -> None:
 REWRITE = Rewrite(
     summary="Run an operator that does not take integers on floats",
     grade=Grade.RANGE,
-    caveat="Holds for {profile}, if the layer runs in float32.",
+    caveat="The layer must run in float32.",
     patterns=("operator-input-integer",),
     edit=edit,
     ops=("Einsum", "MatMul", "Pow", "TopK"),

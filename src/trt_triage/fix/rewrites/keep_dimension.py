@@ -6,7 +6,6 @@ import onnx_ir as ir
 
 from trt_triage.fix.editing.editor import Editor
 from trt_triage.fix.editing.nodes import (
-    ELEMENTWISE,
     DoesNotFit,
     behind,
     integers,
@@ -17,6 +16,7 @@ from trt_triage.fix.editing.nodes import (
     require,
 )
 from trt_triage.fix.editing.rewrite import Grade, Rewrite
+from trt_triage.graph.operators import ELEMENTWISE
 
 _ALONG_AN_AXIS = ("LayerNormalization", "LogSoftmax", "Softmax")
 
@@ -59,14 +59,14 @@ def _follow(start: ir.Value, tail: int, leading: bool, editor: Editor) -> None:
         value = pending.pop()
         editor.changes_interface |= value in editor.model.graph.outputs
         leaves_subgraph = value.is_graph_output() and value not in editor.model.graph.outputs
-        editor.assume(f"What reads {value.name} works with either rank.", not leaves_subgraph)
+        editor.assume(f"What reads {value.name} works with either rank", not leaves_subgraph)
         for user in value.consumers():
             with suppress(DoesNotFit):
                 if _ends_here(user, value, editor):
                     continue
             # Even if the numbers are in doubt, the outputs that may change rank have to be found.
             alike = _treats_alike(user, value, tail, leading, editor)
-            editor.assume(f"{user.name} gives the same numbers with the dimension kept.", alike)
+            editor.assume(f"{user.name} gives the same numbers with the dimension kept", alike)
             pending += [result for result in user.outputs if result not in seen]
             seen.update(user.outputs)
 
@@ -97,7 +97,7 @@ def _treats_alike(user: ir.Node, value: ir.Value, tail: int, leading: bool, edit
 REWRITE = Rewrite(
     summary="Keep a dimension that the model squeezes only when it is 1",
     grade=Grade.RANGE,
-    caveat="Holds for {profile}. An output that has this dimension keeps it when it is 1, too.",
+    caveat="An output that has this dimension keeps it when it is 1, too.",
     patterns=("if-branch-shapes-differ", "squeeze-without-axes"),
     edit=edit,
     ops=("If", "Squeeze"),

@@ -6,8 +6,6 @@ import onnx_ir as ir
 from trt_triage.fix.editing.editor import Editor
 from trt_triage.fix.editing.masks import condition, everywhere, mask_of
 from trt_triage.fix.editing.nodes import (
-    ELEMENTWISE,
-    DoesNotFit,
     integers,
     known,
     made_by,
@@ -16,6 +14,8 @@ from trt_triage.fix.editing.nodes import (
     require,
 )
 from trt_triage.fix.editing.rewrite import Grade, Rewrite
+from trt_triage.graph.index import reach
+from trt_triage.graph.operators import ELEMENTWISE
 
 T = ir.DataType
 
@@ -67,21 +67,17 @@ def _reduced(node: ir.Node, editor: Editor) -> ir.Value:
 
 def _selection(value: ir.Value) -> ir.Node:
     """The GatherND that this value is an elementwise function of."""
-    pending, seen = [value], set()
-    while pending:
-        node = made_by(pending.pop(), "GatherND", *ELEMENTWISE)
-        if node is not None and node not in seen:
-            if node.op_type == "GatherND":
-                return node
-            seen.add(node)
-            pending += operands(node)
-    raise DoesNotFit
+
+    def operands_of(item: ir.Value) -> list[ir.Value]:
+        return operands(node) if (node := made_by(item, *ELEMENTWISE)) else []
+
+    gathers = (made_by(item, "GatherND") for item in reach([value], operands_of))
+    return known(next(filter(None, gathers), None))
 
 
 REWRITE = Rewrite(
     summary="Assign or reduce through a mask with Where instead of NonZero",
     grade=Grade.RANGE,
-    caveat="Holds for {profile}.",
     patterns=("rtx-lacks-operator", "unsupported-operator", "data-dependent-shape-in-fused-region"),
     edit=edit,
     opset=12,

@@ -3,15 +3,15 @@
 import onnx_ir as ir
 
 from trt_triage.fix.editing.editor import Editor
-from trt_triage.fix.editing.nodes import MOVEMENT, REDUCTIONS, known, operand, require
+from trt_triage.fix.editing.nodes import known, operand, require
 from trt_triage.fix.editing.ranges import exact_integers
 from trt_triage.fix.editing.rewrite import Grade, Rewrite
+from trt_triage.graph.operators import COMPARISONS, MOVEMENT, REDUCTIONS
 
 T = ir.DataType
 _WIDENING = [T.BOOL, T.UINT8, T.INT32, T.INT64, T.FLOAT16, T.FLOAT, T.DOUBLE]
 """PyTorch's order of promotion, which is what the exporter failed to write down."""
 
-_COMPARISONS = {"Equal", "Greater", "GreaterOrEqual", "Less", "LessOrEqual"}
 _COMBINING = {"Add", "Clip", "Concat", "Div", "MatMul", "Max", "Min", "Mod", "Mul", "Range", "Sub"}
 _KEEPING = MOVEMENT | REDUCTIONS | {"Abs", "CumSum", "Neg", "Relu", "Sigmoid", "Sqrt", "Where"}
 _INT64_INPUT = {
@@ -30,7 +30,7 @@ def edit(node: ir.Node, editor: Editor) -> None:
         if dtype.is_floating_point() and not known(dtypes[index]).is_floating_point():
             limit = exact_integers(dtype)
             fits = editor.facts.range(value).within(limit)
-            editor.assume(f"{value.name} stays within ±{limit:,}, or may be rounded.", unless=fits)
+            editor.assume(f"{value.name} stays within ±{limit:,}, or may be rounded", unless=fits)
     for index, dtype in wrong.items():
         node.replace_input_with(index, editor.cast(operand(node, index), dtype))
 
@@ -53,7 +53,7 @@ def _wanted(op_type: str, dtypes: dict[int, T | None]) -> dict[int, T]:
         return {i: T.INT64 for i in dtypes if (i, dtypes[i]) == (_INT64_INPUT[op_type], T.INT32)}
     if op_type in ("Slice", "Where"):
         dtypes = {index: dtype for index, dtype in dtypes.items() if index}
-    elif op_type not in _COMBINING | _COMPARISONS:
+    elif op_type not in _COMBINING | COMPARISONS:
         return {}
     present = [dtype for dtype in _WIDENING if dtype in dtypes.values()]
     return {index: present[-1] for index, dtype in dtypes.items() if dtype in present}
@@ -64,7 +64,7 @@ REWRITE = Rewrite(
     grade=Grade.EXACT,
     patterns=("mixed-int32-int64", "mixed-operand-types", "mixed-float-types"),
     edit=edit,
-    ops={*_COMBINING, *_COMPARISONS, *_KEEPING, *_INT64_INPUT},
+    ops={*_COMBINING, *COMPARISONS, *_KEEPING, *_INT64_INPUT},
     mends_onnx=True,
     scope="model",
     before="both = torch.cat([positions, lengths])  # int64 and int32",

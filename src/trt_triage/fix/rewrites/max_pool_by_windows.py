@@ -7,12 +7,7 @@ import numpy as np
 import onnx_ir as ir
 
 from trt_triage.fix.editing.editor import END, Editor
-from trt_triage.fix.editing.nodes import (
-    is_used,
-    known,
-    operand,
-    require,
-)
+from trt_triage.fix.editing.nodes import is_used, known, operand, require
 from trt_triage.fix.editing.rewrite import Grade, Rewrite
 
 _LARGEST_WINDOW = 64

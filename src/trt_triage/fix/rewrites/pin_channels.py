@@ -3,16 +3,9 @@
 import onnx_ir as ir
 
 from trt_triage.fix.editing.editor import Editor
-from trt_triage.fix.editing.nodes import (
-    ELEMENTWISE,
-    constant,
-    known,
-    made_by,
-    operand,
-    operands,
-    require,
-)
+from trt_triage.fix.editing.nodes import constant, known, made_by, operand, operands, require
 from trt_triage.fix.editing.rewrite import Grade, Rewrite
+from trt_triage.graph.operators import ELEMENTWISE
 
 _KEEPS_SHAPE = (ELEMENTWISE - {"Where"}) | {"QuantizeLinear", "DequantizeLinear"}
 

@@ -26,7 +26,6 @@ def edit(node: ir.Node, editor: Editor) -> None:
 REWRITE = Rewrite(
     summary="Write out each Reshape -1 that stands for one number throughout the profile",
     grade=Grade.RANGE,
-    caveat="Holds for {profile}.",
     patterns=("conv-dynamic-channels", "conv-weight-count", "reshape-volume"),
     edit=edit,
     ops=("Reshape",),

@@ -4,8 +4,9 @@ import onnx
 import onnx_ir as ir
 
 from trt_triage.fix.editing.editor import Editor
-from trt_triage.fix.editing.nodes import REDUCTIONS, integers, known, operand, optional, require
+from trt_triage.fix.editing.nodes import integers, known, operand, optional, require
 from trt_triage.fix.editing.rewrite import Grade, Rewrite
+from trt_triage.graph.operators import REDUCTIONS
 
 _OPSET = 17
 _OTHER_MEANING = ("DFT", "GridSample")

@@ -6,14 +6,7 @@ import numpy as np
 import onnx_ir as ir
 
 from trt_triage.fix.editing.editor import Editor
-from trt_triage.fix.editing.nodes import (
-    behind,
-    constant,
-    known,
-    made_by,
-    operand,
-    require,
-)
+from trt_triage.fix.editing.nodes import behind, constant, known, made_by, operand, require
 from trt_triage.fix.editing.rewrite import Grade, Rewrite
 from trt_triage.graph.symbolic.grid import Term
 
@@ -39,7 +32,7 @@ def edit(node: ir.Node, editor: Editor) -> None:
     pairs = zip(asked, given[kept.size :], strict=True)
     editor.assume(
         f"{node.name} is meant to give the size that the code asks for. As exported, rounding "
-        "can leave it one short.",
+        "can leave it one short",
         unless=all(symbolic.always(symbolic.grid.equal(*pair)) for pair in pairs),
     )
     nearest = node.attributes.get_string("mode", "nearest") == "nearest"
@@ -64,7 +57,6 @@ def _pair(node: ir.Node) -> tuple[ir.Value, ir.Value]:
 REWRITE = Rewrite(
     summary="Give Resize the output size itself instead of scales computed from it",
     grade=Grade.RANGE,
-    caveat="Holds for {profile}.",
     patterns=("resize-scales-not-constant",),
     edit=edit,
     ops=("Resize", "Upsample"),

@@ -24,7 +24,7 @@ def edit(node: ir.Node, editor: Editor) -> None:
     if not known(editor.facts.dtype(data)).is_floating_point():
         require(np.isfinite(neutral))
         fits = combine == "Add" and editor.facts.sum_fits(updates)
-        editor.assume(f"What {node.name} combines does not overflow its type.", unless=fits)
+        editor.assume(f"What {node.name} combines does not overflow its type", unless=fits)
     indices = editor.cast(indices, ir.DataType.INT64)
     if node.op_type == "ScatterND":
         require(combine == "Add")

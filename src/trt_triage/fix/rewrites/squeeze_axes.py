@@ -20,7 +20,6 @@ def edit(node: ir.Node, editor: Editor) -> None:
 REWRITE = Rewrite(
     summary="Name the axes of a Squeeze that has none",
     grade=Grade.RANGE,
-    caveat="Holds for {profile}.",
     patterns=("squeeze-without-axes",),
     edit=edit,
     ops=("Squeeze",),

@@ -15,7 +15,6 @@ def edit(node: ir.Node, editor: Editor) -> None:
 REWRITE = Rewrite(
     summary="Replace an If on shapes with the branch that it always takes",
     grade=Grade.RANGE,
-    caveat="Holds for {profile}.",
     patterns=("if-branch-shapes-differ", "if-condition-not-constant"),
     edit=edit,
     ops=("If",),

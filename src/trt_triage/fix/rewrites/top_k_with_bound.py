@@ -32,7 +32,6 @@ def edit(node: ir.Node, editor: Editor) -> None:
 REWRITE = Rewrite(
     summary="Run TopK with the largest K that it can have, and slice the result",
     grade=Grade.RANGE,
-    caveat="Holds for {profile}.",
     patterns=("topk-k-not-constant",),
     edit=edit,
     ops=("TopK",),

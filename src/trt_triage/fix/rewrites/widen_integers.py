@@ -4,17 +4,18 @@ import numpy as np
 import onnx_ir as ir
 
 from trt_triage.fix.editing.editor import Editor
-from trt_triage.fix.editing.nodes import MOVEMENT, constant, known, operand, operands, require
+from trt_triage.fix.editing.nodes import constant, known, operand, operands, require
 from trt_triage.fix.editing.retyping import narrowed, run_as, widened
 from trt_triage.fix.editing.rewrite import Grade, Rewrite
+from trt_triage.graph.index import reach
+from trt_triage.graph.operators import COMPARISONS, MOVEMENT
 
 T = ir.DataType
 _NARROW = (T.UINT8, T.INT8, T.UINT16, T.INT16)
-_SELECTING = MOVEMENT | {
-    *("ArgMax", "ArgMin", "Clip", "Equal", "Greater", "GreaterOrEqual", "Less", "LessOrEqual"),
-    *("Max", "MaxPool", "Min", "NonZero", "ReduceMax", "ReduceMin", "Resize", "ScatterND", "Shape"),
-    *("TopK", "Where"),
-}
+_SELECTING = (MOVEMENT | COMPARISONS).union(
+    ("ArgMax", "ArgMin", "Clip", "Max", "MaxPool", "Min", "NonZero", "ReduceMax", "ReduceMin"),
+    ("Resize", "ScatterND", "Shape", "TopK", "Where"),
+)
 """These pick among their inputs, so floats, which all of them take, give the same answer."""
 _ARITHMETIC = {
     *("Abs", "Add", "Div", "Mod", "Mul", "Neg", "Sub"),
@@ -65,12 +66,8 @@ def _wrap(value: ir.Value, dtype: T, editor: Editor) -> ir.Value:
 
 
 def _feeds_quantized(node: ir.Node) -> bool:
-    pending, seen = [node], set[ir.Node]()
-    while pending:
-        users = set(pending.pop().successors()) - seen
-        seen |= users
-        pending += [user for user in users if user.op_type in MOVEMENT]
-    return any(user.op_type in _QUANTIZED for user in seen)
+    users = reach(node.successors(), lambda u: u.successors() if u.op_type in MOVEMENT else ())
+    return any(user.op_type in _QUANTIZED for user in users)
 
 
 REWRITE = Rewrite(

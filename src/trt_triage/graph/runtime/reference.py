@@ -25,6 +25,7 @@ LARGEST_RUN = 1 << 29
 """ONNX Runtime is not run where the tensors that are alive at once take more bytes than this."""
 _OLDEST_LIMIT = 9
 """Each release refuses IR versions newer than itself, though they only add types and metadata."""
+_NO_KERNEL = re.compile("Could not find an implementation|ValidateOpsetForDomain")
 
 
 class ReferenceFailure(Exception):
@@ -34,6 +35,7 @@ class ReferenceFailure(Exception):
         message = " ".join(str(error).split())
         message = re.sub(r"^\[ONNXRuntimeError\] : \d+ : \w+ : ", "", message)
         super().__init__(message)
+        self.lacks_kernel = bool(_NO_KERNEL.search(message))
 
 
 class _Worker:

@@ -10,8 +10,7 @@ from numpy.typing import NDArray
 from onnx import GraphProto, TensorProto, ValueInfoProto
 from onnx.helper import tensor_dtype_to_np_dtype
 
-from trt_triage.graph.protos import attribute, declared_dims, runtime_inputs
-from trt_triage.graph.tracing.trace import holds_shape
+from trt_triage.graph.protos import attribute, declared_dims, holds_shape, runtime_inputs
 from trt_triage.shapes import Shape
 
 Arrays = dict[str, NDArray[Any]]

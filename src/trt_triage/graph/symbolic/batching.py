@@ -10,14 +10,16 @@ from typing import NamedTuple
 
 from onnx import NodeProto
 
-from trt_triage.graph.index import reach
+from trt_triage.graph.operators import BROADCASTING, ELEMENTWISE
 from trt_triage.graph.protos import label, reads
 from trt_triage.graph.symbolic.call import Call, Unknown
 from trt_triage.graph.symbolic.grid import Term
 from trt_triage.graph.symbolic.inference import SymbolicShapes
 
 
-class Doubt(NamedTuple):
+class Dependency(NamedTuple):
+    """A node at which the samples of a batch may come to depend on each other."""
+
     node: str
     mixes: bool
     """It is seen to work across the batch, rather than not known not to."""
@@ -34,12 +36,9 @@ class _Samples(NamedTuple):
     """All its samples are equal, so they fit any order."""
 
 
-_PER_ELEMENT = (
-    "Abs Acos Add And Asin Atan Cast CastLike Ceil Celu Clip Cos Cosh Div Dropout Elu Equal Erf Exp"
-    " Expand Floor Gelu Greater GreaterOrEqual HardSigmoid HardSwish Identity IsInf IsNaN LeakyRelu"
-    " Less LessOrEqual Log Max Mean Min Mish Mod Mul Neg Not Or Pow PRelu Reciprocal Relu Round"
-    " Selu Sigmoid Sign Sin Sinh Softplus Softsign Sqrt Sub Sum Tan Tanh Where Xor ConstantOfShape"
-    " QuantizeLinear DequantizeLinear"
+_PER_ELEMENT = (ELEMENTWISE | BROADCASTING).union(
+    ("Acos", "Asin", "Atan", "CastLike", "Celu", "Cosh", "Dropout", "IsInf", "IsNaN", "Sinh"),
+    ("Softsign", "ConstantOfShape", "Expand", "QuantizeLinear", "DequantizeLinear"),
 )
 _BATCH_FIRST = (
     "AveragePool BatchNormalization Conv ConvTranspose DepthToSpace GlobalAveragePool GlobalMaxPool"
@@ -57,7 +56,7 @@ _SHAPE_INPUTS = {
 """Where the batch size may be read, since it only gives the result its size."""
 
 
-def first_doubt(symbolic: SymbolicShapes, inputs: Collection[str]) -> Doubt | None:
+def first_dependency(symbolic: SymbolicShapes, inputs: Collection[str]) -> Dependency | None:
     """None if each output's sample i follows from sample i of `inputs`, whatever the batch."""
     return _Proof(symbolic, inputs).run()
 
@@ -70,20 +69,19 @@ class _Proof:
         self._counts: set[str] = set()
         """Tensors whose elements may be computed from the batch size."""
 
-    def run(self) -> Doubt | None:
-        net = self._symbolic.net
-        live = reach({net.producer[n] for n in net.outputs if n in net.producer}, net.parents)
-        for node in (net.nodes[at] for at in sorted(live)):
+    def run(self) -> Dependency | None:
+        graph = self._symbolic.graph
+        for node in (graph.nodes[at] for at in graph.live()):
             try:
                 self._step(node)
             except _Mixes:
-                return Doubt(label(node), mixes=True)
+                return Dependency(label(node), mixes=True)
             except (Unknown, IndexError, TypeError):
-                return Doubt(label(node), mixes=False)
-        for name in net.outputs:
+                return Dependency(label(node), mixes=False)
+        for name in graph.outputs:
             found, shape = self._samples.get(name), self._symbolic[name].shape
             if not found or found.axis or not (found.uniform or found.outer == 1) or not shape:
-                return Doubt(name, mixes=True)
+                return Dependency(name, mixes=True)
         return None
 
     def _grows(self, term: Term) -> bool:
@@ -177,10 +175,8 @@ def _changed(call: Call, rank: int) -> Iterable[int]:
 def _sliced(call: Call) -> Iterable[int]:
     """A slice with steps of 1 that keeps an axis's size keeps all of it, in order."""
     starts = call.values(1, "starts")
-    axes, steps = (
-        call.integers(3, "axes", range(len(starts))),
-        call.values(4, default=[1] * len(starts)),
-    )
+    axes = call.integers(3, "axes", range(len(starts)))
+    steps = call.values(4, default=[1] * len(starts))
     return [axis for axis, step in zip(axes, steps, strict=True) if step != 1]
 
 
@@ -193,7 +189,7 @@ def _softmax(call: Call, rank: int) -> Iterable[int]:
 
 
 _WORKED_ALONG: dict[str, Callable[[Call, int], Iterable[int]]] = {
-    **dict.fromkeys((*_PER_ELEMENT.split(), "Transpose"), lambda call, rank: ()),
+    **dict.fromkeys((*_PER_ELEMENT, "Transpose"), lambda call, rank: ()),
     **dict.fromkeys(_BATCH_FIRST.split(), lambda call, rank: range(1, rank)),
     **dict.fromkeys(("Hardmax", "LogSoftmax", "Softmax"), _softmax),
     **dict.fromkeys(("Pad", "Resize", "Tile", "Upsample"), _changed),
@@ -213,7 +209,7 @@ _WORKED_ALONG: dict[str, Callable[[Call, int], Iterable[int]]] = {
 def _worked_along(call: Call, index: int, rank: int) -> list[int]:
     """The axes of one input along which the node combines or moves elements. Raises Unknown."""
     op = call.node.op_type
-    any_input = op in ("Concat", "GridSample", *_PER_ELEMENT.split())
+    any_input = op in ("Concat", "GridSample", *_PER_ELEMENT)
     axes: Iterable[int]
     if op == "MatMul":
         axes = [-1 if index == 0 or rank == 1 else -2]

@@ -8,7 +8,7 @@ from onnx import NodeProto, TensorProto, helper
 
 from trt_triage.graph.protos import attribute
 from trt_triage.graph.symbolic.grid import Grid, Term, Varying
-from trt_triage.graph.tracing import Fact
+from trt_triage.graph.tracing import TensorInfo
 
 Dims = tuple[Term, ...]
 
@@ -24,8 +24,8 @@ class Tensor(NamedTuple):
     """The elements of a small tensor, flattened."""
 
     @classmethod
-    def of_fact(cls, fact: Fact) -> "Tensor":
-        return cls(fact.dtype, fact.shape, None if fact.data is None else tuple(fact.values))
+    def of_info(cls, info: TensorInfo) -> "Tensor":
+        return cls(info.dtype, info.shape, None if info.data is None else tuple(info.values))
 
     @property
     def varies(self) -> bool:
@@ -35,20 +35,20 @@ class Tensor(NamedTuple):
     def known_values(self) -> Dims:
         return tuple(term for term in self.values or () if term is not None)
 
-    def fact(self) -> Fact:
+    def info(self) -> TensorInfo:
         """What is the same at every size."""
         dims = self.shape and tuple(dim if isinstance(dim, int) else None for dim in self.shape)
-        fact = Fact(self.dtype, dims)  # type: ignore[arg-type]
+        info = TensorInfo(self.dtype, dims)  # type: ignore[arg-type]
         if (
             not self.dtype
             or self.values is None
-            or fact.dims is None
+            or info.dims is None
             or self.varies
             or None in self.values
         ):
-            return fact
+            return info
         dtype = helper.tensor_dtype_to_np_dtype(self.dtype)
-        return fact.holding(np.array(self.values, dtype).reshape(fact.dims))
+        return info.holding(np.array(self.values, dtype).reshape(info.dims))
 
 
 @dataclass
@@ -94,7 +94,7 @@ class Call:
         tensor = self.inputs[index]
         if tensor.values is not None:
             return tensor.values
-        if (size := tensor.fact().size) is None:
+        if (size := tensor.info().size) is None:
             raise Unknown
         return (None,) * size
 

@@ -9,18 +9,17 @@ from contextlib import suppress
 from typing import Any, NamedTuple
 
 import numpy as np
-from onnx import GraphProto, NodeProto, TensorProto
+from onnx import GraphProto, NodeProto, TensorProto, ValueInfoProto
 
-from trt_triage.graph.axes import Axes
-from trt_triage.graph.index import Net, constant_of, reach
-from trt_triage.graph.protos import declared_dims, subgraph
+from trt_triage.graph.axes import Axes, Axis
+from trt_triage.graph.index import Graph, constant_of
+from trt_triage.graph.protos import declared_dims, signature, subgraph
 from trt_triage.graph.symbolic.call import Call, Dims, Tensor, Unknown
 from trt_triage.graph.symbolic.grid import LARGEST_TABLE, Array, Grid, Term, Varying
 from trt_triage.graph.symbolic.shapes import output_shapes
 from trt_triage.graph.symbolic.values import output_values
-from trt_triage.graph.tracing import Fact, Tracer
-from trt_triage.graph.tracing.operators import infer_types
-from trt_triage.graph.tracing.trace import signature
+from trt_triage.graph.tracing import TensorInfo, Tracer
+from trt_triage.graph.tracing.inference import infer_types
 from trt_triage.shapes import Profile, Shape
 
 _MOST_RESTARTS = 16
@@ -42,15 +41,16 @@ class SymbolicShapes:
     Sizes at which the model cannot run are left out of the grid, or excluded by `conditions`.
     """
 
-    def __init__(self, net: Net, profile: Profile) -> None:
-        self.net, self.axes, self._tracer = net, Axes(net, profile), Tracer(net)
-        self.profile, self.opset = profile, self._tracer.opsets.get("", 1)
-        self.names = [str(axis) for axis in self.axes.axes]
-        self.ranges = [(min(a.given or (1,)), max(a.given or (1,))) for a in self.axes.axes]
-        for name, shapes in self.axes.shape_inputs.items():
-            self.names += [f"element {index} of {name}" for index in range(len(shapes.opt))]
-            self.ranges += [(min(sizes), max(sizes)) for sizes in zip(*shapes, strict=True)]
-        self._all_sizes = [np.arange(a, min(b, a + LARGEST_TABLE) + 1) for a, b in self.ranges]
+    def __init__(self, graph: Graph, profile: Profile) -> None:
+        self.graph, self.axes, self._tracer = graph, Axes(graph, profile), Tracer(graph)
+        self.profile, self.opset = profile, graph.opsets.get("", 1)
+        self.grid_axes = self.axes.axes + [
+            Axis("", [(name, index)], 0, sizes, is_element=True)
+            for name, shapes in self.axes.shape_inputs.items()
+            for index, sizes in enumerate(zip(*shapes, strict=True))
+        ]
+        ranges = [(min(axis.given or (1,)), max(axis.given or (1,))) for axis in self.grid_axes]
+        self._all_sizes = [np.arange(a, min(b, a + LARGEST_TABLE) + 1) for a, b in ranges]
         self._sizes = list(self._all_sizes)
         for restarts in range(_MOST_RESTARTS + 1):
             self._may_restart = restarts < _MOST_RESTARTS
@@ -59,8 +59,8 @@ class SymbolicShapes:
                 break
 
     def __getitem__(self, name: str | None) -> Tensor:
-        if name and name not in self._tensors and name in self.net.constants:
-            self._tensors[name] = Tensor.of_fact(Fact.of_tensor(self.net.constants[name]))
+        if name and name not in self._tensors and name in self.graph.constants:
+            self._tensors[name] = Tensor.of_info(TensorInfo.of_tensor(self.graph.constants[name]))
         return self._tensors.get(name or "", Tensor())
 
     def seen(self, term: Term) -> Array | None:
@@ -96,9 +96,8 @@ class SymbolicShapes:
         """No condition was left undecided, so the shapes agree wherever these all hold."""
         self._tensors = dict(self._inputs())
         self._results: dict[tuple[object, ...], _Result] = {}
-        net = self.net
-        live = set(reach({net.producer[n] for n in net.outputs if n in net.producer}, net.parents))
-        for at, node in enumerate(net.nodes):
+        live = set(self.graph.live())
+        for at, node in enumerate(self.graph.nodes):
             self._step(node, at in live)
 
     def _inputs(self) -> Iterable[tuple[str, Tensor]]:
@@ -113,23 +112,23 @@ class SymbolicShapes:
         }
         rest = iter(terms[len(self.axes.axes) :])
         values = {n: tuple(next(rest) for _ in s.opt) for n, s in self.axes.shape_inputs.items()}
-        for name, value in self.net.inputs.items():
-            fact = Fact.of_type(value.type)
+        for name, value in self.graph.inputs.items():
+            info = TensorInfo.of_type(value.type)
             dims = enumerate(declared_dims(value))
             shape = tuple(dim if isinstance(dim, int) else places[name, at] for at, dim in dims)
-            yield name, Tensor(fact.dtype, None if fact.shape is None else shape, values.get(name))
+            yield name, Tensor(info.dtype, None if info.shape is None else shape, values.get(name))
 
     def _step(self, node: NodeProto, runs: Term) -> None:
         """`runs` is the condition under which the node does."""
         inputs = [self[name] for name in node.input]
         if (tensor := constant_of(node)) is not None:
-            outputs: Sequence[Tensor] = [Tensor.of_fact(Fact.of_tensor(tensor))]
+            outputs: Sequence[Tensor] = [Tensor.of_info(TensorInfo.of_tensor(tensor))]
         elif node.op_type == "If" and inputs:
             outputs = self._if(node, (inputs[0].values or (None,))[0], runs)
         elif node.op_type == "Loop":
             outputs = self._loop(subgraph(node, "body"), inputs[2:])
         else:
-            key = (*signature(node), *map(bool, node.input), *inputs)
+            key = (*signature(node), *inputs)
             if key not in self._results:
                 self._results[key] = self._apply(node, inputs)
             outputs, conditions = self._results[key]
@@ -147,10 +146,8 @@ class SymbolicShapes:
                 self._narrow(condition)
 
     def _narrow(self, condition: Varying) -> None:
-        axes, (holds,) = (
-            self.grid.axes(condition),
-            self.grid.tabulate(condition) or [np.array(True)],
-        )
+        axes = self.grid.axes(condition)
+        (holds,) = self.grid.tabulate(condition) or [np.array(True)]
         before = sum(map(len, self._sizes))
         for place, axis in enumerate(axes):
             others = tuple(other for other in range(len(axes)) if other != place)
@@ -159,13 +156,13 @@ class SymbolicShapes:
             raise _Narrowed
 
     def _apply(self, node: NodeProto, inputs: list[Tensor]) -> _Result:
-        facts = [tensor.fact() for tensor in inputs]
-        if all(fact.data is not None for fact, n in zip(facts, node.input, strict=True) if n):
-            outputs, problem = self._tracer.apply(node, facts)
-            if all(fact.data is not None for fact in outputs) and not problem:
-                return _Result([Tensor.of_fact(fact) for fact in outputs])
-        call = Call(node, inputs, self._tracer.opsets.get(node.domain, 1), self.grid)
-        tensors = _by_onnx(call, facts)
+        infos = [tensor.info() for tensor in inputs]
+        if all(info.data is not None for info, n in zip(infos, node.input, strict=True) if n):
+            outputs, mismatch = self._tracer.apply(node, infos)
+            if all(info.data is not None for info in outputs) and not mismatch:
+                return _Result([Tensor.of_info(info) for info in outputs])
+        call = Call(node, inputs, self.graph.opsets.get(node.domain, 1), self.grid)
+        tensors = _by_onnx(call, infos)
         if node.domain:
             return _Result(tensors, [None])
         try:
@@ -179,7 +176,9 @@ class SymbolicShapes:
         return _Result(tensors, call.conditions)
 
     def _body(self, graph: GraphProto, runs: Term) -> list[Tensor]:
-        self._tensors.update({t.name: Tensor.of_fact(Fact.of_tensor(t)) for t in graph.initializer})
+        self._tensors.update(
+            {t.name: Tensor.of_info(TensorInfo.of_tensor(t)) for t in graph.initializer}
+        )
         for node in graph.node:
             self._step(node, runs)
         return [self[value.name] for value in graph.output]
@@ -222,7 +221,7 @@ class SymbolicShapes:
         return [*carried, *stacked]
 
 
-def _by_onnx(call: Call, facts: list[Fact]) -> list[Tensor]:
+def _by_onnx(call: Call, infos: list[TensorInfo]) -> list[Tensor]:
     """ONNX gives the types, and the dimensions that pass through a node unchanged."""
     dims = (dim for tensor in call.inputs for dim in tensor.shape or ())
     names: dict[Term, Any] = {
@@ -230,12 +229,12 @@ def _by_onnx(call: Call, facts: list[Fact]) -> list[Tensor]:
     }
     terms: dict[object, Term] = {name: term for term, name in names.items()}
     named = [
-        fact._replace(shape=t.shape and tuple(names.get(d, d) for d in t.shape))  # type: ignore[arg-type]
-        for fact, t in zip(facts, call.inputs, strict=True)
+        info._replace(shape=t.shape and tuple(names.get(d, d) for d in t.shape))  # type: ignore[arg-type]
+        for info, t in zip(infos, call.inputs, strict=True)
     ]
     tensors = []
-    for value in infer_types(call.node, named, call.opset):
-        fact = Fact.of_type(value.type)
-        shape = tuple(d if isinstance(d, int) else terms.get(d) for d in declared_dims(value))
-        tensors.append(Tensor(fact.dtype, None if fact.shape is None else shape))
+    for kind in infer_types(call.node, named, call.opset):
+        info, found = TensorInfo.of_type(kind), declared_dims(ValueInfoProto(type=kind))
+        shape = tuple(dim if isinstance(dim, int) else terms.get(dim) for dim in found)
+        tensors.append(Tensor(info.dtype, None if info.shape is None else shape))
     return tensors

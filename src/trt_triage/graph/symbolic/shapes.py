@@ -10,6 +10,7 @@ from itertools import zip_longest
 
 import numpy as np
 
+from trt_triage.graph.operators import BROADCASTING
 from trt_triage.graph.symbolic.call import Call, Dims, Unknown
 from trt_triage.graph.symbolic.grid import Array, Term
 
@@ -279,12 +280,8 @@ def _einsum(call: Call) -> Dims:
     return tuple(sizes[letter][0] for letter in result)
 
 
-_BROADCASTING = (
-    "Add And BitShift BitwiseAnd BitwiseOr BitwiseXor Div Equal Greater GreaterOrEqual Less"
-    " LessOrEqual Max Mean Min Mod Mul Or Pow PRelu Sub Sum Where Xor"
-)
 _FIRST_OUTPUT: dict[str, Callable[[Call], Dims]] = {
-    **dict.fromkeys(_BROADCASTING.split(), _elementwise),
+    **dict.fromkeys(BROADCASTING, _elementwise),
     **dict.fromkeys(("AveragePool", "Conv", "ConvInteger", "ConvTranspose"), _windowed),
     **dict.fromkeys(("LpPool", "MaxPool"), _windowed),
     **dict.fromkeys(("BatchNormalization", "InstanceNormalization"), _channel_normalization),

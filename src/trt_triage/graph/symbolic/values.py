@@ -10,8 +10,8 @@ from onnx import TensorProto, helper
 
 from trt_triage.graph.symbolic.call import Call, Dims, Tensor, Unknown
 from trt_triage.graph.symbolic.grid import Array, Term
-from trt_triage.graph.tracing import Fact, Tracer
-from trt_triage.graph.tracing.facts import VALUE_LIMIT
+from trt_triage.graph.tracing import TensorInfo, Tracer
+from trt_triage.graph.tracing.tensors import VALUE_LIMIT
 
 _INTEGERS = (TensorProto.INT32, TensorProto.INT64)
 _FOLLOWED = (*_INTEGERS, TensorProto.BOOL, TensorProto.FLOAT, TensorProto.DOUBLE)
@@ -60,7 +60,7 @@ def output_values(call: Call, outputs: list[Tensor], tracer: Tracer) -> list[Dim
         return [call.shape()[call.get("start") : call.get("end")]]
     if op == "Size":
         return [(call.grid.product(call.shape()),)]
-    size = first.fact().size
+    size = first.info().size
     if size is None or size > VALUE_LIMIT or all(t.values is None for t in call.inputs):
         return []
     if op in _MOVED_INPUTS and call.get("reduction", b"none") == b"none":
@@ -84,7 +84,7 @@ def output_values(call: Call, outputs: list[Tensor], tracer: Tracer) -> list[Dim
 
 
 def _elements(call: Call, index: int) -> Array:
-    dims = call.inputs[index].fact().dims
+    dims = call.inputs[index].info().dims
     if dims is None or math.prod(dims) > VALUE_LIMIT:
         raise Unknown
     return np.array(call.values(index), object).reshape(dims)
@@ -110,15 +110,15 @@ def _element(call: Call, op: str, output: Tensor, *terms: Term) -> Term:
 
 def _moved(call: Call, tracer: Tracer) -> list[Dims | None]:
     """Run the operator on the elements' places, and look them up afterwards."""
-    facts = [tensor.fact() for tensor in call.inputs]
+    infos = [tensor.info() for tensor in call.inputs]
     pool: list[Term] = []
-    for index in range(len(facts))[_MOVED_INPUTS[call.node.op_type]]:
+    for index in range(len(infos))[_MOVED_INPUTS[call.node.op_type]]:
         elements = _elements(call, index)
         places = np.arange(elements.size).reshape(elements.shape) + len(pool)
-        facts[index] = Fact(TensorProto.INT64).holding(places)
+        infos[index] = TensorInfo(TensorProto.INT64).holding(places)
         pool += elements.flat
     node = type(call.node)()
     node.CopyFrom(call.node)
     node.input[:] = [name and f"input{index}" for index, name in enumerate(node.input)]
-    results = tracer.apply(node, facts).outputs
+    results = tracer.apply(node, infos).outputs
     return [None if r.data is None else tuple(pool[at] for at in r.values) for r in results]

@@ -5,10 +5,10 @@ from collections.abc import Iterator
 
 from onnx import NodeProto
 
-from trt_triage.graph.cutting import Cutter
-from trt_triage.graph.index import Net, reach
-from trt_triage.graph.locate import Site
-from trt_triage.graph.protos import label, subgraphs, walk
+from trt_triage.advise.model.terms import tensor_text
+from trt_triage.graph.index import Graph, Site, reach
+from trt_triage.graph.protos import is_conditional_squeeze, label
+from trt_triage.graph.tracing import TracedGraph
 from trt_triage.report import InModel, Neighbour, Origin
 
 MAX_BEFORE, MAX_AFTER = 4, 3
@@ -21,14 +21,16 @@ _SCRIPT_FRAME = re.compile(r"^(?P<file>\S.*\.py)\((?P<line>\d{1,9})\): ", re.MUL
 _INSIDE_TORCH = re.compile(r"[/\\]torch[/\\]")
 
 
-def context_of(cutter: Cutter, site: Site, culprit: Site | None = None) -> InModel:
-    blamed = culprit or site
+def in_model(traced: TracedGraph, site: Site, culprit: Site | str | None = None) -> InModel:
+    """`culprit` is a node, or the name of an input."""
+    at_fault = culprit if isinstance(culprit, Site) else None
+    blamed = at_fault or site
     return InModel(
-        culprit=culprit and label(culprit.node),
-        origin=origin_of(blamed.node) or origin_of(cutter.net.nodes[site.at]),
-        idiom=idiom_of(cutter.net, blamed),
+        culprit=label(culprit.node) if isinstance(culprit, Site) else culprit,
+        origin=origin_of(blamed.node) or origin_of(traced.graph.nodes[site.at]),
+        idiom=_idiom(traced.graph, blamed),
         nodes=[label(site.node)],
-        neighbourhood=list(_neighbourhood(cutter, site, culprit)),
+        neighbourhood=list(_neighbourhood(traced, site, at_fault)),
     )
 
 
@@ -52,18 +54,12 @@ def _module_in_name(name: str) -> str:
     return ".".join(path)
 
 
-def is_squeeze(node: NodeProto) -> bool:
-    """The If that PyTorch exports to squeeze an axis only when its size is 1."""
-    inside = {inner.op_type for graph in subgraphs(node) for inner in walk(graph.node)}
-    return node.op_type == "If" and inside - {"Constant"} == {"Squeeze", "Identity"}
-
-
-def idiom_of(net: Net, site: Site) -> str | None:
-    if is_squeeze(site.node):
+def _idiom(graph: Graph, site: Site) -> str | None:
+    if is_conditional_squeeze(site.node):
         return "squeeze(dim) on a dimension that is not known at export"
     if site.node.op_type != "NonZero":
         return None
-    after = [net.nodes[at].op_type for at in reach([site.at], net.children, radius=2)]
+    after = [graph.nodes[at].op_type for at in reach([site.at], graph.children, radius=2)]
     if "ScatterND" in after:
         return "assignment through a boolean mask, as in x[mask] = y"
     if "GatherND" in after:
@@ -71,38 +67,41 @@ def idiom_of(net: Net, site: Site) -> str | None:
     return "torch.where(condition) or torch.nonzero"
 
 
-def _neighbourhood(cutter: Cutter, site: Site, culprit: Site | None) -> Iterator[Neighbour]:
-    net, (low, opt, high) = cutter.net, cutter.traces
-    upstream = reach([site.at], net.parents)
-    trace = next((trace for trace in (opt, low, high) if trace.first_conflict(upstream)), opt)
+def _neighbourhood(traced: TracedGraph, site: Site, culprit: Site | None) -> Iterator[Neighbour]:
+    graph = traced.graph
+    trace = traced.at[traced.first_conflict(reach([site.at], graph.parents))[0]]
 
     def data_parents(at: int) -> list[int]:
         """Shape arithmetic would crowd out the nodes that a reader knows."""
-        parents = net.parents(at)
-        return [p for p in parents if trace[net.nodes[p].output[0]].data is None] or parents
+        parents = graph.parents(at)
+        return [p for p in parents if trace[graph.nodes[p].output[0]].data is None] or parents
 
     shown = {
         *reach([site.at], data_parents, radius=2)[: MAX_BEFORE + 1],
-        *reach([site.at], net.children, radius=2)[: MAX_AFTER + 1],
-        *(_path(net, culprit.at, site.at) if culprit else ()),
+        *reach([site.at], graph.children, radius=2)[: MAX_AFTER + 1],
+        *(_path(graph, culprit.at, site.at) if culprit else ()),
     }
-    names = {name: label(net.nodes[at]) for at in shown for name in net.nodes[at].output}
-    for name in dict.fromkeys(n for at in sorted(shown) for n in net.reads[at] if n in net.inputs):
+    names = {name: label(graph.nodes[at]) for at in shown for name in graph.nodes[at].output}
+    for name in dict.fromkeys(
+        n for at in sorted(shown) for n in graph.reads[at] if n in graph.inputs
+    ):
         names[name] = name
-        yield Neighbour(name=name, op="input", output=str(trace[name]))
+        yield Neighbour(name=name, op="input", output=tensor_text(trace[name]))
     for at in sorted(shown):
-        node = net.nodes[at]
+        node = graph.nodes[at]
         to_blame = culprit is not None and at == culprit.at
         yield Neighbour(
             name=label(node),
             op=node.op_type,
-            output=str(trace[node.output[0]]) if node.output else "",
-            inputs=list(dict.fromkeys(names[n] for n in net.reads[at] if n and n in names)),
+            output=tensor_text(trace[node.output[0]]) if node.output else "",
+            inputs=list(dict.fromkeys(names[n] for n in graph.reads[at] if n and n in names)),
             role="failing" if at == site.at else "culprit" if to_blame else None,
         )
 
 
-def _path(net: Net, start: int, end: int) -> list[int]:
+def _path(graph: Graph, start: int, end: int) -> list[int]:
     """The nodes between the two, if they are few."""
-    between = set(reach([start], net.children, radius=4)) & set(reach([end], net.parents, radius=4))
+    between = set(reach([start], graph.children, radius=4)) & set(
+        reach([end], graph.parents, radius=4)
+    )
     return [start, *(between if len(between) <= 2 * MAX_BEFORE else ())]

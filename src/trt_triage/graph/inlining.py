@@ -5,9 +5,9 @@ from graphlib import CycleError, TopologicalSorter
 
 from onnx import GraphProto, ModelProto, NodeProto, TensorProto, checker, helper, inliner
 
-from trt_triage.graph.index import Net
+from trt_triage.graph.index import Graph
 from trt_triage.graph.protos import copy_of, subgraph, walk
-from trt_triage.graph.tracing import Trace
+from trt_triage.graph.tracing import TracedGraph
 
 
 def without_functions(model: ModelProto) -> ModelProto:
@@ -38,29 +38,29 @@ def can_hoist(node: NodeProto) -> bool:
     return bodies is not None and all(subgraph(node, body).output for body in bodies)
 
 
-def hoisted(net: Net, places: Collection[int], trace: Trace) -> ModelProto:
+def hoisted(traced: TracedGraph, places: Collection[int]) -> Graph:
     """Replace these Ifs by their branches and these Loops by one pass of their bodies.
 
     The result computes something else, but each node sees the types and shapes that it did.
     """
-    model = copy_of(net.model)
-    graph = model.graph
-    replaced = {net.nodes[at].output[0] for at in places}
+    graph, model = traced.graph, copy_of(traced.graph.model)
+    outer = model.graph
+    replaced = {graph.nodes[at].output[0] for at in places}
     nodes = []
-    for node in graph.node:
+    for node in outer.node:
         if not node.output or node.output[0] not in replaced:
             nodes.append(node)
         elif node.op_type == "If":
             # TensorRT looks at both branches, unless the condition is a constant.
-            source = net.producer.get(node.input[0])
-            fixed = node.input[0] in net.constants if source is None else net.is_constant(source)
-            nodes += _branches(node, graph, trace[node.input[0]].values if fixed else [])
+            condition = node.input[0]
+            fixed = traced.opt[condition].values if graph.is_constant(condition) else []
+            nodes += _branches(node, outer, fixed)
         else:
-            nodes += _one_pass(node, graph)
+            nodes += _one_pass(node, outer)
     flat = GraphProto(node=nodes)
-    graph.ClearField("node")
-    graph.node.extend(flat.node)
-    return model
+    outer.ClearField("node")
+    outer.node.extend(flat.node)
+    return Graph(model)
 
 
 def _branches(node: NodeProto, outer: GraphProto, condition: list[bool]) -> list[NodeProto]:

@@ -24,17 +24,19 @@ _VALUE_TYPES = {
     TensorProto.DOUBLE,
 }
 
+Dims = tuple[int | None, ...]
 
-class Fact(NamedTuple):
+
+class TensorInfo(NamedTuple):
     dtype: int = TensorProto.UNDEFINED
-    shape: tuple[int | None, ...] | None = None
+    shape: Dims | None = None
     """None for an unknown rank, or in place of a dimension that depends on data."""
     data: bytes | None = None
     container: bytes = b""
     """The serialized type of a sequence or an optional, which are not tensors."""
 
     @classmethod
-    def of_type(cls, proto: TypeProto) -> "Fact":
+    def of_type(cls, proto: TypeProto) -> "TensorInfo":
         if not proto.HasField("tensor_type"):
             return cls(container=proto.SerializeToString())
         tensor = proto.tensor_type
@@ -42,19 +44,19 @@ class Fact(NamedTuple):
         return cls(tensor.elem_type, dims if tensor.HasField("shape") else None)
 
     @classmethod
-    def of_tensor(cls, tensor: TensorProto) -> "Fact":
-        fact = cls(tensor.data_type, tuple(tensor.dims))
+    def of_tensor(cls, tensor: TensorProto) -> "TensorInfo":
+        info = cls(tensor.data_type, tuple(tensor.dims))
         small = element_count(tensor) <= VALUE_LIMIT and not uses_external_data(tensor)
         try:
-            return fact.holding(numpy_helper.to_array(tensor)) if small else fact
+            return info.holding(numpy_helper.to_array(tensor)) if small else info
         except (ValueError, TypeError, KeyError):  # Its data does not fit its shape or type.
-            return fact
+            return info
 
-    def holding(self, array: Any) -> "Fact":
+    def holding(self, array: Any) -> "TensorInfo":
         if self.dtype not in _VALUE_TYPES or np.size(array) > VALUE_LIMIT:
             return self
         array = np.asarray(array, helper.tensor_dtype_to_np_dtype(self.dtype))
-        return Fact(self.dtype, array.shape, array.tobytes())
+        return TensorInfo(self.dtype, array.shape, array.tobytes())
 
     @property
     def typed(self) -> bool:
@@ -96,29 +98,22 @@ class Fact(NamedTuple):
             return TypeProto.FromString(self.container)  # type: ignore[no-any-return]
         return helper.make_tensor_type_proto(self.dtype, self.shape)
 
-    def blurred(self) -> "Fact":
+    def blurred(self) -> "TensorInfo":
         """Only its type and rank."""
-        return Fact(self.dtype, self.shape and (None,) * len(self.shape), None, self.container)
+        return TensorInfo(
+            self.dtype, self.shape and (None,) * len(self.shape), None, self.container
+        )
 
-    def merged(self, other: "Fact") -> "Fact":
+    def merged(self, other: "TensorInfo") -> "TensorInfo":
         """What holds for a tensor that may be either."""
         if self == other:
             return self
         if self.shape is None or other.shape is None or len(self.shape) != len(other.shape):
-            return Fact(self.dtype or other.dtype)
+            return TensorInfo(self.dtype or other.dtype)
         pairs = zip(self.shape, other.shape, strict=True)
-        return Fact(self.dtype, tuple(a if a == b else None for a, b in pairs))
+        return TensorInfo(self.dtype, tuple(a if a == b else None for a, b in pairs))
 
     @property
     def type_name(self) -> str:
         known = self.dtype in TensorProto.DataType.values()
         return str(TensorProto.DataType.Name(self.dtype)).lower() if known else "undefined"
-
-    @property
-    def shape_text(self) -> str:
-        if self.shape is None:
-            return "of unknown shape"
-        return "x".join("?" if dim is None else str(dim) for dim in self.shape) or "scalar"
-
-    def __str__(self) -> str:
-        return f"{self.type_name} {self.shape_text}" if self.dtype else "not inferred"

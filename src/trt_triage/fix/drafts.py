@@ -2,22 +2,19 @@
 
 import shutil
 from collections.abc import Mapping
-from concurrent.futures import Future
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from pathlib import Path
 from tempfile import mkdtemp
 
-from trt_triage.check.checker import check_model
-from trt_triage.engines import Run
 from trt_triage.engines.builds import Build
 from trt_triage.engines.session import Session
+from trt_triage.fix.editing.facts import Facts
 from trt_triage.fix.editing.loading import load_model, save_model
 from trt_triage.fix.editing.rewrite import Rewrite
 from trt_triage.fix.obstacles import Obstacle, observed, predicted
 from trt_triage.graph.output import new_files
 from trt_triage.graph.runtime.reference import unload
 from trt_triage.graph.source import Source, read_source
-from trt_triage.report import Report
 from trt_triage.shapes import Profile
 
 
@@ -26,22 +23,22 @@ class Draft:
     source: Source
     """Its `path` is the file that was built, which its weights are read from."""
     profile: Profile
-    attempt: Build
+    build: Build
     obstacles: list[Obstacle]
 
     @property
     def reach(self) -> int:
         """How far TensorRT got: into the parser, into the builder, or through."""
-        return 2 if self.attempt.passed else int(self.attempt.stage == "build")
+        return 2 if self.build.passed else int(self.build.stage == "build")
 
     def is_no_better_than(self, other: "Draft") -> bool:
         """The other gets as far, and meets nothing that this one does not."""
-        known = (any(mine.lives_on_in(o) for mine in self.obstacles) for o in other.obstacles)
-        return other.attempt.conclusive and other.reach >= self.reach and all(known)
+        known = (any(mine.persists_in(o) for mine in self.obstacles) for o in other.obstacles)
+        return other.build.conclusive and other.reach >= self.reach and all(known)
 
 
 @dataclass(frozen=True)
-class Workbench:
+class DraftBuilder:
     session: Session
     release: str | None
     """A release other than the engine's, whose limits count as obstacles too."""
@@ -49,31 +46,20 @@ class Workbench:
     folder: Path
     output: Path
 
-    def judge(self, source: Source, profile: Profile, attempt: Build) -> Draft:
-        obstacles = list(observed(attempt, source))
+    def draft_of(self, source: Source, profile: Profile, build: Build) -> Draft:
+        obstacles = list(observed(build, source))
         if self.release:
             kb = self.session.catalog.kb
-            obstacles += predicted(source, profile, self.release, kb, self.rewrites)
-        return Draft(source, profile, attempt, obstacles)
+            obstacles += predicted(Facts(source, profile), self.release, kb, self.rewrites)
+        return Draft(source, profile, build, obstacles)
 
     def build(self, source: Source, profile: Profile) -> Draft:
         unload()
         # Under its final name, since a large model refers to its data file by name.
         path = Path(mkdtemp(dir=self.folder), self.output.name)
         save_model(load_model(source), path)
-        attempt = self.session.build(path, profile)
-        return self.judge(read_source(path), profile, attempt)
-
-    def check(self, draft: Draft) -> Report:
-        built = Future[Run]()
-        built.set_result(draft.attempt.run)
-        session = replace(
-            self.session,
-            path=draft.source.path,
-            job=replace(self.session.job, profile=draft.profile),
-            first_run=built,
-        )
-        return check_model(session, self.release).model_copy(update={"source": None})
+        build = self.session.build(path, profile)
+        return self.draft_of(read_source(path), profile, build)
 
     def discard(self, draft: Draft) -> None:
         if draft.source.path.parent.parent == self.folder:

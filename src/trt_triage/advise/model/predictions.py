@@ -1,0 +1,59 @@
+"""What the knowledge base expects of a release that was not run."""
+
+from trt_triage.catalog.kb import KnowledgeBase
+from trt_triage.check.prediction import Prediction
+from trt_triage.report import Confirmation, Diagnosis, Fix, Note
+
+_PROBLEMS = {
+    "operator": "lacks the operator {subject}",
+    "plugin": "needs a plugin for {subject}",
+    "refused": "refuses this {subject}: {detail}",
+    "misread": "misreads this {subject}: {detail}",
+    "input": "takes no {subject} input, such as {detail}",
+    "output": "takes no {subject} output, such as {detail}",
+    "idiom": "{detail}",
+}
+
+
+def prediction_title(prediction: Prediction) -> str:
+    problem = _PROBLEMS[prediction.kind].format_map(prediction._asdict())
+    return f"TensorRT {prediction.version} {problem}"
+
+
+def describe_prediction(prediction: Prediction, kb: KnowledgeBase) -> Diagnosis:
+    title, cure = prediction_title(prediction), prediction.cure
+    later = f"That changes in {cure}." if cure else f"That still holds in {kb.newest}."
+    summary = f"Upgrade to TensorRT {cure} or later"
+    not_run = f"A prediction from the knowledge base: {prediction.version} itself was not run."
+    return Diagnosis(
+        pattern=None,
+        title=title,
+        cause=f"{title}. {later} {_advice(prediction, kb)}".strip(),
+        confirmation=Confirmation(detail=not_run),
+        fixes=[Fix(summary=summary, versions=f"<{cure}", applies=True, upgrade=cure)] * bool(cure),
+    )
+
+
+def _advice(prediction: Prediction, kb: KnowledgeBase) -> str:
+    kind, subject = prediction.kind, prediction.subject
+    if kind == "operator" and (operator := kb.operator(subject)):
+        source = operator.torch and f"PyTorch exports it for {operator.torch}."
+        return f"{source} {operator.note}".strip()
+    if kind == "plugin" and (custom := kb.custom_operator(subject)):
+        return custom.advice
+    if kind in ("input", "output") and (data_type := kb.data_type(subject)):
+        return data_type.note
+    misread = "The node parses, so the build may fail further on or compute something else."
+    return misread if kind == "misread" else ""
+
+
+def opset_notes(opset: int, version: str, kb: KnowledgeBase) -> list[Note]:
+    release = kb.release(version)
+    if not (release and release.max_opset and opset > release.max_opset):
+        return []
+    title = f"The model's opset, {opset}, is newer than TensorRT {version}'s"
+    detail = (
+        f"That release is documented up to opset {release.max_opset}. Operators that changed "
+        "since may fail or be misread; export with that opset."
+    )
+    return [Note(title=title, detail=detail, harmless=False)]

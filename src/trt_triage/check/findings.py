@@ -1,0 +1,91 @@
+"""What `check` finds."""
+
+from dataclasses import dataclass, field, replace
+from typing import NamedTuple
+
+from onnx import NodeProto
+
+from trt_triage.catalog.kb.tables import Operator
+from trt_triage.check.bad_shapes import BadShapes
+from trt_triage.check.prediction import Prediction
+from trt_triage.check.profiles.gaps import Gaps
+from trt_triage.engines import EngineInfo
+from trt_triage.engines.builds import Build
+from trt_triage.graph.culprits import Culprit
+from trt_triage.graph.index import Site
+from trt_triage.graph.protos import label
+from trt_triage.graph.source import Source
+from trt_triage.graph.tracing import TracedGraph
+from trt_triage.match import Finding
+from trt_triage.shapes import Profile
+
+
+class RtxOnly(NamedTuple):
+    """TensorRT has the operator, and TensorRT-RTX fails on it."""
+
+    operator: Operator
+
+
+class RecursiveFunction(NamedTuple):
+    name: str
+
+
+class RuntimeQuantization(NamedTuple):
+    """ONNX Runtime's integer operators, and the Q/DQ nodes around them."""
+
+    parts: "list[Blocker]"
+
+
+@dataclass
+class Blocker:
+    """One reason why the model does not build."""
+
+    traced: TracedGraph
+    build: Build | None
+    """The build that showed it. None for a prediction."""
+    site: Site | None = None
+    nodes: list[NodeProto] = field(default_factory=list)
+    """All that fail this way."""
+    cause: BadShapes | Prediction | RtxOnly | RecursiveFunction | RuntimeQuantization | None = None
+    """What the model shows to be wrong, in place of what the error's pattern says."""
+    culprit: Culprit | None = None
+
+    @property
+    def op(self) -> str | None:
+        return self.site.node.op_type if self.site else None
+
+    @property
+    def failure(self) -> Finding | None:
+        """The build's error, at the node that was found for it."""
+        failure = self.build.failure if self.build else None
+        if failure and self.site and not isinstance(self.cause, BadShapes):
+            return replace(failure, node=label(self.site.node), op=self.op)
+        return failure
+
+
+@dataclass
+class CheckResult:
+    source: Source
+    profile: Profile
+    engine: EngineInfo
+    skipped_engines: list[str]
+    build: Build
+    """That of the model as it is."""
+    version: str | None
+    """The release that was asked for."""
+    predicted: bool = False
+    """The engine is another release, so the knowledge base answered for that one."""
+    blockers: list[Blocker] = field(default_factory=list)
+    excused: list[Blocker] = field(default_factory=list)
+    """Those of the engine that the release asked for does not have."""
+    complete: bool = True
+    """The rest of the model was seen to build."""
+    untried: int = 0
+    """Nodes that were never parsed, since a blocker hides the types of their inputs."""
+    corrected: bool = False
+    """Other shapes were found to work better than those given."""
+    bad_shapes: BadShapes | None = None
+    """Shapes that are wrong, though no build failed for them."""
+    gaps: Gaps | None = None
+    runtime_problem: str | None = None
+    """Why ONNX Runtime could not try the shapes."""
