@@ -243,6 +243,12 @@ FITS = [
         rtx_refuses=False,
     ),
     Case(
+        "bool-as-integer",
+        "g (bool[n, h] a, bool[n, h] b) => (bool[n, h] y) { y = Equal (a, b) }",
+        "Equal",
+        rtx_refuses=False,
+    ),
+    Case(
         "match-types",
         """g (int32[n] a, int64[n] b) => (int64[?] y)
         { c = Add (a, b)  d = Neg (c)  y = Concat <axis = 0> (a, d) }""",

@@ -12,9 +12,10 @@ from trt_triage.engines import Job
 from trt_triage.fix.compare import Baseline
 from trt_triage.fix.editing.facts import Facts
 from trt_triage.fix.editing.loading import normalized
-from trt_triage.fix.editing.rewrite import Grade, Target, all_rewrites, apply
+from trt_triage.fix.editing.rewrite import Target, all_rewrites, apply
 from trt_triage.graph.protos import walk
 from trt_triage.graph.source import Source
+from trt_triage.report import Grade
 
 
 def each(cases):

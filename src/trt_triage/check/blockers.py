@@ -111,11 +111,8 @@ class BlockerSearch:
         pruned.removed.update([site.at, *like])
 
     def _known_as(self, site: Site, build: Build) -> Blocker | None:
-        same_op = (b for b in self.blockers if b.nodes[0].op_type == site.node.op_type)
-        return next(
-            (blocker for blocker in same_op if blocker.build and blocker.build.fails_like(build)),
-            None,
-        )
+        same_op = (blocker for blocker in self.blockers if blocker.op == site.node.op_type)
+        return next((b for b in same_op if b.build and b.build.fails_like(build)), None)
 
     def _is_genuine(self, site: Site, radius: int | None, build: Build) -> bool:
         """It fails with its real weights too, or else has nothing upstream that was cut."""

@@ -4,13 +4,14 @@ from trt_triage.check.bad_shapes import explain_correction, looks_wrong
 from trt_triage.check.blockers import BlockerSearch
 from trt_triage.check.causes import grouped, with_cause
 from trt_triage.check.findings import Blocker, CheckResult, RtxOnly
-from trt_triage.check.prediction import predict
+from trt_triage.check.prediction import Prediction, predict
 from trt_triage.check.profiles.correction import Correction, correct_profile
 from trt_triage.check.profiles.gaps import find_gaps
 from trt_triage.engines.builds import Build
 from trt_triage.engines.pieces import PieceBuilder
 from trt_triage.engines.session import Session
 from trt_triage.graph.cutting import Cutter
+from trt_triage.graph.index import Site
 from trt_triage.graph.locate import locate
 from trt_triage.graph.protos import label
 from trt_triage.graph.runtime.reference import runtime_problem
@@ -38,14 +39,7 @@ def check_build(
         else:
             _doubt_success(result, given, correction)
     if version and engine.info.needs_prediction(version):
-        predictions = predict(given, session.catalog.kb, version).items()
-        _add_predicted(
-            result,
-            [
-                Blocker(given, None, next(iter(sites), None), [s.node for s in sites], prediction)
-                for prediction, sites in predictions
-            ],
-        )
+        _add_predicted(result, given, predict(given, session.catalog.kb, version))
     result.blockers = grouped(result.blockers)
     return result
 
@@ -91,8 +85,12 @@ def _find_blockers(session: Session, result: CheckResult, cutter: Cutter, build:
     result.complete, result.untried = search.complete, search.untried
 
 
-def _add_predicted(result: CheckResult, predicted: list[Blocker]) -> None:
+def _add_predicted(result: CheckResult, given: Cutter, found: dict[Prediction, list[Site]]) -> None:
     """What only RTX lacks does not block another release; what that release lacks does."""
+    predicted = [
+        Blocker(given, None, sites[0] if sites else None, [s.node for s in sites], prediction)
+        for prediction, sites in found.items()
+    ]
     real = [blocker for blocker in result.blockers if not isinstance(blocker.cause, RtxOnly)]
     rtx_only = [blocker for blocker in result.blockers if isinstance(blocker.cause, RtxOnly)]
     seen = {label(node) for blocker in real for node in blocker.nodes}

@@ -4,7 +4,7 @@ import typer
 
 from trt_triage.cli import options
 from trt_triage.cli.options import Format
-from trt_triage.doctor import examine
+from trt_triage.doctor.checkup import examine
 from trt_triage.doctor.text import render_checkup
 from trt_triage.engines import EngineChoice
 from trt_triage.match import checked_version

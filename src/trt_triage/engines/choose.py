@@ -6,14 +6,7 @@ from pathlib import Path
 from threading import Lock
 
 from trt_triage import versions
-from trt_triage.engines.base import (
-    Engine,
-    EngineChoice,
-    EngineInfo,
-    EngineUnavailable,
-    Job,
-    Run,
-)
+from trt_triage.engines.base import Engine, EngineChoice, EngineInfo, EngineUnavailable, Job, Run
 from trt_triage.engines.discover import Installation, find_installations
 from trt_triage.errors import InputError
 

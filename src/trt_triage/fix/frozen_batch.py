@@ -14,10 +14,10 @@ import onnx_ir as ir
 from trt_triage.check.frozen import FrozenView, frozen_size
 from trt_triage.check.profiles.correction import Correction
 from trt_triage.check.profiles.rules import Rule
-from trt_triage.fix.editing.editor import Editor
+from trt_triage.fix.editing import Editor, Grade, Rewrite, known, require
 from trt_triage.fix.editing.facts import Facts
-from trt_triage.fix.editing.nodes import behind, constant, known, made_by, operand, require
-from trt_triage.fix.editing.rewrite import Edited, Grade, Rewrite, Target, apply
+from trt_triage.fix.editing.nodes import behind, constant, made_by, operand
+from trt_triage.fix.editing.rewrite import Edited, Target, apply
 from trt_triage.graph.runtime.reference import ReferenceFailure
 from trt_triage.graph.runtime.samples import Arrays
 from trt_triage.graph.source import Source

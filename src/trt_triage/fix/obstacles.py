@@ -9,13 +9,14 @@ from trt_triage.check.frozen import FrozenView
 from trt_triage.check.prediction import Prediction, predict
 from trt_triage.engines.builds import Build
 from trt_triage.fix.editing.facts import Facts
-from trt_triage.fix.editing.rewrite import Grade, Rewrite, Target, apply
+from trt_triage.fix.editing.rewrite import Rewrite, Target, apply
 from trt_triage.fix.frozen_batch import Batch
 from trt_triage.graph.locate import locate
 from trt_triage.graph.protos import label, walk
 from trt_triage.graph.source import Source
 from trt_triage.graph.tracing import TracedGraph
 from trt_triage.match import Finding
+from trt_triage.report import Grade
 from trt_triage.versions import in_range
 
 

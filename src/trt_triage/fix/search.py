@@ -15,7 +15,7 @@ from trt_triage.fix.compare import Baseline, refutes
 from trt_triage.fix.drafts import Draft, DraftBuilder
 from trt_triage.fix.editing.facts import Facts
 from trt_triage.fix.editing.loading import normalized
-from trt_triage.fix.editing.rewrite import Edited, Grade, Rewrite, Target, apply, worst
+from trt_triage.fix.editing.rewrite import Edited, Rewrite, Target, apply, worst
 from trt_triage.fix.findings import Oversized, Rejection, Step
 from trt_triage.fix.obstacles import Candidate, Obstacle, candidates
 from trt_triage.fix.verifier import Verifier
@@ -24,6 +24,7 @@ from trt_triage.graph.protos import label, walk
 from trt_triage.graph.runtime.reference import Reference, ReferenceFailure
 from trt_triage.graph.source import Source
 from trt_triage.graph.tracing import Tracer
+from trt_triage.report import Grade
 from trt_triage.shapes import Profile, shapes_at
 
 MOST_STEPS = 40

@@ -8,7 +8,7 @@ import numpy as np
 import onnx_ir as ir
 from numpy.typing import ArrayLike
 
-from trt_triage.fix.editing.facts import Facts, only
+from trt_triage.fix.editing.facts import Facts
 from trt_triage.fix.editing.nodes import (
     Array,
     DoesNotFit,
@@ -55,26 +55,22 @@ class Editor:
     def steady_values(self, value: ir.Value) -> list[Array | None]:
         """The elements of a small tensor, with None for each that changes within the profile."""
         with suppress(DoesNotFit):
-            possible = self.facts.possible_values(value)
-            if all(values is not None for values in possible):
-                return [only(values) for values in possible]
+            return [_only(known(values)) for values in self.facts.possible_values(value)]
         samples = self.facts.sampled(value)
-        require(all(fact.data is not None for fact in samples))
-        return self._by_samples(f"{value.name}", [fact.values for fact in samples])
+        require(all(info.data is not None for info in samples))
+        return self._by_samples(f"{value.name}", [info.values for info in samples])
 
     def steady_dims(self, value: ir.Value) -> list[Array | None]:
         """The same for a tensor's dimensions."""
         with suppress(DoesNotFit):
-            possible = self.facts.possible_dims(value)
-            if all(sizes is not None for sizes in possible):
-                return [only(sizes) for sizes in possible]
-        shapes = [known(fact.dims) for fact in self.facts.sampled(value)]
+            return [_only(known(sizes)) for sizes in self.facts.possible_dims(value)]
+        shapes = [known(info.dims) for info in self.facts.sampled(value)]
         return self._by_samples(f"The shape of {value.name}", shapes)
 
     def _by_samples(self, what: str, samples: Sequence[Sequence[Any]]) -> list[Array | None]:
         require(len(set(map(len, samples))) == 1)
         self.assume(f"{what} is at every size as it was at the {len(samples)} that were tried")
-        return [only(np.unique(column)) for column in zip(*samples, strict=True)]
+        return [_only(np.unique(column)) for column in zip(*samples, strict=True)]
 
     def sweep(self, *edits: Callable[[ir.Node, "Editor"], None]) -> None:
         """At each of the model's own nodes, make the first of these edits that fits."""
@@ -93,9 +89,7 @@ class Editor:
         return True
 
     def add(self, node: ir.Node) -> None:
-        node.name = self.fresh_name(f"{self.node.name}/{node.op_type}")
-        for value in node.outputs:
-            value.name = self.fresh_name(f"{node.name}_output")
+        self._name(node, after=self.node)
         known(self.node.graph).insert_before(self.node, node)
         self._added.add(node)
         self._unclaimed.update(node.outputs)
@@ -113,17 +107,12 @@ class Editor:
 
     def repeat(self, node: ir.Node, inputs: Sequence[ir.Value | None]) -> Sequence[ir.Value]:
         """The same operation on other inputs."""
-        copy = ir.Node(
-            node.domain,
-            node.op_type,
-            inputs,
-            node.attributes.values(),
-            num_outputs=len(node.outputs),
-        )
+        attributes, count = node.attributes.values(), len(node.outputs)
+        copy = ir.Node(node.domain, node.op_type, inputs, attributes, num_outputs=count)
         self.add(copy)
         return copy.outputs
 
-    def splice(self, graph: ir.Graph, inputs: Sequence[ir.Value | None]) -> list[ir.Value]:
+    def splice(self, graph: ir.Graph, inputs: Sequence[ir.Value]) -> list[ir.Value]:
         """Move a graph's nodes here, and return what were its outputs."""
         renamed = dict(zip(graph.inputs, inputs, strict=False))
         for value in graph.initializers.values():
@@ -131,19 +120,18 @@ class Editor:
         outputs, nodes = list(graph.outputs), list(graph)
         graph.outputs.clear()
         for old, new in renamed.items():
-            for user, index in old.uses():
-                user.replace_input_with(index, new)
+            old.replace_all_uses_with(new)
         graph.remove(nodes)
         for node in nodes:
             self.add(node)
-            self._rename_inside(node)
-        return [renamed.get(value) or value for value in outputs]
+            for inner in (each for body in subgraphs(node) for each in body.all_nodes()):
+                self._name(inner, after=node)
+        return [renamed.get(value, value) for value in outputs]
 
-    def _rename_inside(self, node: ir.Node) -> None:
-        for inner in (n for graph in subgraphs(node) for n in graph.all_nodes()):
-            inner.name = self.fresh_name(f"{node.name}/{inner.op_type}")
-            for value in inner.outputs:
-                value.name = self.fresh_name(f"{inner.name}_output")
+    def _name(self, node: ir.Node, after: ir.Node) -> None:
+        node.name = self.fresh_name(f"{after.name}/{node.op_type}")
+        for value in node.outputs:
+            value.name = self.fresh_name(f"{node.name}_output")
 
     def replace(self, *results: ir.Value) -> None:
         """Let these stand for the node's outputs, under their names."""
@@ -211,3 +199,7 @@ class Editor:
     def modulo(self, dividend: ir.Value, divisor: ir.Value) -> ir.Value:
         """Of integers, by a positive divisor of at most half the type's largest number."""
         return self.remainder(self.op("Add", self.remainder(dividend, divisor), divisor), divisor)
+
+
+def _only(possible: Array) -> Array | None:
+    return np.asarray(possible[0]) if len(possible) == 1 else None

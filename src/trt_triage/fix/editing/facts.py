@@ -4,7 +4,6 @@ from contextlib import suppress
 from dataclasses import replace
 from functools import cached_property, reduce
 
-import numpy as np
 import onnx
 import onnx_ir as ir
 
@@ -150,11 +149,6 @@ class Facts:
     @cached_property
     def _ranges(self) -> Ranges:
         return Ranges(self._model.graph, self.symbolic)
-
-
-def only(possible: Array | None) -> Array | None:
-    """The one number, if there is just one."""
-    return np.asarray(possible[0]) if possible is not None and len(possible) == 1 else None
 
 
 def _keep_resizing(model: onnx.ModelProto) -> None:

@@ -6,6 +6,7 @@ import onnx_ir as ir
 
 from trt_triage.fix.editing.editor import Editor
 from trt_triage.fix.editing.nodes import constant, known, operand
+from trt_triage.graph.operators import COMPARISONS
 
 T = ir.DataType
 _LOSSLESS = "trt_triage.lossless"
@@ -52,7 +53,7 @@ def run_as(
     ]
     results = []
     for old, new in zip(node.outputs, editor.repeat(node, inputs), strict=True):
-        if dtype(old) == narrow:
+        if dtype(old) == narrow and node.op_type not in COMPARISONS:
             new.dtype = wide
             new = narrowed(fit(new), narrow, editor)
         results.append(new)

@@ -18,9 +18,6 @@ from trt_triage.graph.protos import walk
 from trt_triage.graph.source import Source
 from trt_triage.report import Grade
 
-__all__ = ["Edited", "Grade", "Rewrite", "Target", "all_rewrites", "apply", "worst"]
-
-
 Scope = Literal["model", "any", "operator", "node"]
 """Which of the nodes that a rewrite fits it is applied to.
 

@@ -5,9 +5,8 @@ Only the band is computed. The zeros around it would spread one NaN or infinity 
 
 import onnx_ir as ir
 
-from trt_triage.fix.editing.editor import Editor
-from trt_triage.fix.editing.nodes import constant, known, made_by, operand, optional, require
-from trt_triage.fix.editing.rewrite import Grade, Rewrite
+from trt_triage.fix.editing import Editor, Grade, Rewrite, known, require
+from trt_triage.fix.editing.nodes import constant, made_by, operand, optional
 
 T = ir.DataType
 

@@ -4,10 +4,9 @@ from functools import partial
 
 import onnx_ir as ir
 
-from trt_triage.fix.editing.editor import Editor
-from trt_triage.fix.editing.nodes import operand, operands, require
+from trt_triage.fix.editing import Editor, Grade, Rewrite, require
+from trt_triage.fix.editing.nodes import operand, operands
 from trt_triage.fix.editing.retyping import run_as
-from trt_triage.fix.editing.rewrite import Grade, Rewrite
 from trt_triage.graph.operators import MOVEMENT
 
 T = ir.DataType

@@ -4,9 +4,8 @@ import math
 
 import onnx_ir as ir
 
-from trt_triage.fix.editing.editor import Editor
-from trt_triage.fix.editing.nodes import integers, known, operand
-from trt_triage.fix.editing.rewrite import Grade, Rewrite
+from trt_triage.fix.editing import Editor, Grade, Rewrite, known
+from trt_triage.fix.editing.nodes import integers, operand
 
 
 def edit(node: ir.Node, editor: Editor) -> None:

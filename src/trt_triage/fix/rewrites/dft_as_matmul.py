@@ -3,9 +3,8 @@
 import numpy as np
 import onnx_ir as ir
 
-from trt_triage.fix.editing.editor import Editor
-from trt_triage.fix.editing.nodes import integers, known, operand, require
-from trt_triage.fix.editing.rewrite import Grade, Rewrite
+from trt_triage.fix.editing import Editor, Grade, Rewrite, known, require
+from trt_triage.fix.editing.nodes import integers, operand
 
 _LONGEST = 2048  # The table grows with the square of the length: this one takes 64 MB.
 

@@ -3,10 +3,9 @@
 import numpy as np
 import onnx_ir as ir
 
-from trt_triage.fix.editing.editor import Editor
-from trt_triage.fix.editing.nodes import operands, require, subgraphs
+from trt_triage.fix.editing import Editor, Grade, Rewrite, require
+from trt_triage.fix.editing.nodes import operands, subgraphs
 from trt_triage.fix.editing.retyping import run_as
-from trt_triage.fix.editing.rewrite import Grade, Rewrite
 
 T = ir.DataType
 

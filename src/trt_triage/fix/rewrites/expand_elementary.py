@@ -6,17 +6,8 @@ from collections.abc import Callable
 import numpy as np
 import onnx_ir as ir
 
-from trt_triage.fix.editing.editor import Editor
-from trt_triage.fix.editing.nodes import (
-    behind,
-    constant,
-    known,
-    operand,
-    operands,
-    optional,
-    require,
-)
-from trt_triage.fix.editing.rewrite import Grade, Rewrite
+from trt_triage.fix.editing import Editor, Grade, Rewrite, known, require
+from trt_triage.fix.editing.nodes import behind, constant, operand, operands, optional
 
 T = ir.DataType
 

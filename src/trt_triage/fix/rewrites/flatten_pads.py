@@ -3,20 +3,17 @@
 import numpy as np
 import onnx_ir as ir
 
-from trt_triage.fix.editing.editor import Editor
+from trt_triage.fix.editing import Editor, Grade, Rewrite, known, require
 from trt_triage.fix.editing.nodes import (
     Array,
     constant,
     integers,
-    known,
     made_by,
     operand,
     operands,
     optional,
-    require,
     uncast,
 )
-from trt_triage.fix.editing.rewrite import Grade, Rewrite
 
 
 def edit(node: ir.Node, editor: Editor) -> None:

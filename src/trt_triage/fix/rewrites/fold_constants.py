@@ -5,21 +5,17 @@ from contextlib import suppress
 import numpy as np
 import onnx_ir as ir
 
-from trt_triage.fix.editing.editor import Editor
+from trt_triage.fix.editing import DoesNotFit, Editor, Grade, Rewrite, known, require
 from trt_triage.fix.editing.nodes import (
     PARAMETERS,
     Array,
-    DoesNotFit,
     in_order_of_use,
-    known,
     made_by,
     operand,
     operands,
     optional,
-    require,
     subgraphs,
 )
-from trt_triage.fix.editing.rewrite import Grade, Rewrite
 from trt_triage.graph.operators import RANDOM
 from trt_triage.graph.tracing.inference import evaluate
 

@@ -5,9 +5,8 @@ from contextlib import suppress
 import numpy as np
 import onnx_ir as ir
 
-from trt_triage.fix.editing.editor import Editor
-from trt_triage.fix.editing.nodes import PARAMETERS, DoesNotFit, constant, known, optional, require
-from trt_triage.fix.editing.rewrite import Grade, Rewrite
+from trt_triage.fix.editing import DoesNotFit, Editor, Grade, Rewrite, known, require
+from trt_triage.fix.editing.nodes import PARAMETERS, constant, optional
 
 
 def edit(node: ir.Node, editor: Editor) -> None:

@@ -8,9 +8,8 @@ from functools import partial, reduce
 
 import onnx_ir as ir
 
-from trt_triage.fix.editing.editor import Editor
-from trt_triage.fix.editing.nodes import constant, known, operand, operands, require
-from trt_triage.fix.editing.rewrite import Grade, Rewrite
+from trt_triage.fix.editing import Editor, Grade, Rewrite, known, require
+from trt_triage.fix.editing.nodes import constant, operand, operands
 from trt_triage.fix.rewrites.clip_as_min_max import clipped
 
 T = ir.DataType

@@ -3,10 +3,9 @@
 import numpy as np
 import onnx_ir as ir
 
-from trt_triage.fix.editing.editor import Editor
-from trt_triage.fix.editing.nodes import constant, known, made_by, operand, operands, require
+from trt_triage.fix.editing import Editor, Grade, Rewrite, known, require
+from trt_triage.fix.editing.nodes import constant, made_by, operand, operands
 from trt_triage.fix.editing.ranges import exact_integers
-from trt_triage.fix.editing.rewrite import Grade, Rewrite
 
 
 def edit(node: ir.Node, editor: Editor) -> None:

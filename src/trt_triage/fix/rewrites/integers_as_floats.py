@@ -2,11 +2,10 @@
 
 import onnx_ir as ir
 
-from trt_triage.fix.editing.editor import Editor
-from trt_triage.fix.editing.nodes import known, operand, require
+from trt_triage.fix.editing import Editor, Grade, Rewrite, known, require
+from trt_triage.fix.editing.nodes import operand
 from trt_triage.fix.editing.ranges import exact_integers
 from trt_triage.fix.editing.retyping import run_as
-from trt_triage.fix.editing.rewrite import Grade, Rewrite
 
 T = ir.DataType
 

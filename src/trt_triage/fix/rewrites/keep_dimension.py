@@ -4,18 +4,8 @@ from contextlib import suppress
 
 import onnx_ir as ir
 
-from trt_triage.fix.editing.editor import Editor
-from trt_triage.fix.editing.nodes import (
-    DoesNotFit,
-    behind,
-    integers,
-    known,
-    made_by,
-    operand,
-    operands,
-    require,
-)
-from trt_triage.fix.editing.rewrite import Grade, Rewrite
+from trt_triage.fix.editing import DoesNotFit, Editor, Grade, Rewrite, known, require
+from trt_triage.fix.editing.nodes import behind, integers, made_by, operand, operands
 from trt_triage.graph.operators import ELEMENTWISE
 
 _ALONG_AN_AXIS = ("LayerNormalization", "LogSoftmax", "Softmax")

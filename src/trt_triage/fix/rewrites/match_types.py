@@ -2,10 +2,9 @@
 
 import onnx_ir as ir
 
-from trt_triage.fix.editing.editor import Editor
-from trt_triage.fix.editing.nodes import known, operand, require
+from trt_triage.fix.editing import Editor, Grade, Rewrite, known, require
+from trt_triage.fix.editing.nodes import operand
 from trt_triage.fix.editing.ranges import exact_integers
-from trt_triage.fix.editing.rewrite import Grade, Rewrite
 from trt_triage.graph.operators import COMPARISONS, MOVEMENT, REDUCTIONS
 
 T = ir.DataType

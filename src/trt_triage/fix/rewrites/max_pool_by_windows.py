@@ -6,9 +6,9 @@ import math
 import numpy as np
 import onnx_ir as ir
 
-from trt_triage.fix.editing.editor import END, Editor
-from trt_triage.fix.editing.nodes import is_used, known, operand, require
-from trt_triage.fix.editing.rewrite import Grade, Rewrite
+from trt_triage.fix.editing import Editor, Grade, Rewrite, known, require
+from trt_triage.fix.editing.editor import END
+from trt_triage.fix.editing.nodes import is_used, operand
 
 _LARGEST_WINDOW = 64
 

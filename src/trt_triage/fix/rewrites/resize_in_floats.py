@@ -2,10 +2,9 @@
 
 import onnx_ir as ir
 
-from trt_triage.fix.editing.editor import Editor
-from trt_triage.fix.editing.nodes import is_used, operand, require
+from trt_triage.fix.editing import Editor, Grade, Rewrite, require
+from trt_triage.fix.editing.nodes import is_used, operand
 from trt_triage.fix.editing.retyping import run_as
-from trt_triage.fix.editing.rewrite import Grade, Rewrite
 from trt_triage.fix.rewrites import widen_integers
 
 T = ir.DataType

@@ -2,10 +2,8 @@
 
 import onnx_ir as ir
 
-from trt_triage.fix.editing.editor import Editor
-from trt_triage.fix.editing.nodes import known, require
+from trt_triage.fix.editing import Editor, Grade, Rewrite, known, require
 from trt_triage.fix.editing.retyping import narrowed
-from trt_triage.fix.editing.rewrite import Grade, Rewrite
 from trt_triage.fix.rewrites import double_as_float, widen_integers
 
 T = ir.DataType

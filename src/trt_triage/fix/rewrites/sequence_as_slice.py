@@ -2,17 +2,8 @@
 
 import onnx_ir as ir
 
-from trt_triage.fix.editing.editor import Editor
-from trt_triage.fix.editing.nodes import (
-    constant,
-    known,
-    made_by,
-    operand,
-    operands,
-    optional,
-    require,
-)
-from trt_triage.fix.editing.rewrite import Grade, Rewrite
+from trt_triage.fix.editing import Editor, Grade, Rewrite, known, require
+from trt_triage.fix.editing.nodes import constant, made_by, operand, operands, optional
 
 
 def edit(node: ir.Node, editor: Editor) -> None:

@@ -2,9 +2,9 @@
 
 import onnx_ir as ir
 
-from trt_triage.fix.editing.editor import END, Editor
-from trt_triage.fix.editing.nodes import operand, require
-from trt_triage.fix.editing.rewrite import Grade, Rewrite
+from trt_triage.fix.editing import Editor, Grade, Rewrite, require
+from trt_triage.fix.editing.editor import END
+from trt_triage.fix.editing.nodes import operand
 
 
 def edit(node: ir.Node, editor: Editor) -> None:

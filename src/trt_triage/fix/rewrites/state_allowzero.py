@@ -2,9 +2,7 @@
 
 import onnx_ir as ir
 
-from trt_triage.fix.editing.editor import Editor
-from trt_triage.fix.editing.nodes import require
-from trt_triage.fix.editing.rewrite import Grade, Rewrite
+from trt_triage.fix.editing import Editor, Grade, Rewrite, require
 
 
 def edit(node: ir.Node, editor: Editor) -> None:

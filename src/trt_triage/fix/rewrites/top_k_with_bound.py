@@ -3,9 +3,8 @@
 import numpy as np
 import onnx_ir as ir
 
-from trt_triage.fix.editing.editor import Editor
-from trt_triage.fix.editing.nodes import constant, known, operand, require
-from trt_triage.fix.editing.rewrite import Grade, Rewrite
+from trt_triage.fix.editing import Editor, Grade, Rewrite, known, require
+from trt_triage.fix.editing.nodes import constant, operand
 from trt_triage.fix.rewrites.cap_top_k import LARGEST_K
 
 

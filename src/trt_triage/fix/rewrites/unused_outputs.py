@@ -2,9 +2,8 @@
 
 import onnx_ir as ir
 
-from trt_triage.fix.editing.editor import Editor
-from trt_triage.fix.editing.nodes import is_used, require
-from trt_triage.fix.editing.rewrite import Grade, Rewrite
+from trt_triage.fix.editing import Editor, Grade, Rewrite, require
+from trt_triage.fix.editing.nodes import is_used
 
 
 def edit(node: ir.Node, editor: Editor) -> None:

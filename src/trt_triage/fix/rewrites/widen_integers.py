@@ -3,10 +3,9 @@
 import numpy as np
 import onnx_ir as ir
 
-from trt_triage.fix.editing.editor import Editor
-from trt_triage.fix.editing.nodes import constant, known, operand, operands, require
+from trt_triage.fix.editing import Editor, Grade, Rewrite, known, require
+from trt_triage.fix.editing.nodes import constant, operand, operands
 from trt_triage.fix.editing.retyping import narrowed, run_as, widened
-from trt_triage.fix.editing.rewrite import Grade, Rewrite
 from trt_triage.graph.index import reach
 from trt_triage.graph.operators import COMPARISONS, MOVEMENT
 
