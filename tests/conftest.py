@@ -1,4 +1,8 @@
 import os
+import shutil
+import subprocess
+import sys
+import venv
 from itertools import count
 
 import onnx
@@ -8,11 +12,12 @@ from trt_triage.advise.model.check import check_report
 from trt_triage.advise.model.reduce import reduce_report
 from trt_triage.catalog import default_catalog
 from trt_triage.check.checker import check_model
-from trt_triage.engines import EngineUnavailable, embedded_engine, open_engine
+from trt_triage.engines import EngineUnavailable, discover, embedded_engine, open_engine
 from trt_triage.engines.session import open_session
 from trt_triage.reduce.reducer import reduce_model
 
 os.environ["ORT_DISABLE_TELEMETRY"] = "1"  # Some tests run ONNX Runtime themselves.
+OTHER_RTX = "1.5.0.114"
 
 
 @pytest.fixture(scope="session")
@@ -25,6 +30,33 @@ def rtx():
         except EngineUnavailable as error:
             pytest.skip(str(error))
         yield engine
+
+
+@pytest.fixture
+def bare_machine(monkeypatch, tmp_path):
+    """Hide every TensorRT but the embedded one."""
+    monkeypatch.setenv("PATH", str(tmp_path / "nothing"))
+    monkeypatch.delenv("LD_LIBRARY_PATH", raising=False)
+    monkeypatch.setattr(discover, "TRTEXEC_FOLDERS", ())
+
+
+@pytest.fixture(scope="session")
+def other_rtx(request):
+    """The Python of a second environment, with an older TensorRT-RTX. Installed once."""
+    folder = request.config.cache.mkdir(f"tensorrt-rtx-{OTHER_RTX}")
+    python, done = folder / "bin" / "python", folder / "installed"
+    if not (done.exists() and python.exists()):
+        venv.create(folder, symlinks=True, clear=True)
+        wheels = [f"tensorrt-rtx-cu13-{part}=={OTHER_RTX}" for part in ("libs", "bindings")]
+        if shutil.which("uv"):
+            install = ["uv", "pip", "install", "--python", python]
+        else:
+            install = [sys.executable, "-m", "pip", "--python", python, "install"]
+        result = subprocess.run([*install, "--no-deps", *wheels], capture_output=True, text=True)
+        if result.returncode:
+            pytest.skip(f"cannot install TensorRT-RTX {OTHER_RTX}: {result.stderr[-200:]}")
+        done.touch()
+    return python
 
 
 @pytest.fixture

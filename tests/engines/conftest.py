@@ -1,48 +1,17 @@
 import os
 import shutil
 import subprocess
-import sys
-import venv
 from pathlib import Path
 
 import pytest
 
-from trt_triage.engines import discover, embedded_engine
-
-OTHER_RTX = "1.5.0.114"
+from trt_triage.engines import embedded_engine
 
 
 @pytest.fixture(scope="module")
 def rtx():
     with embedded_engine() as engine:
         yield engine
-
-
-@pytest.fixture
-def bare_machine(monkeypatch, tmp_path):
-    """Hide every TensorRT but the embedded one."""
-    monkeypatch.setenv("PATH", str(tmp_path / "nothing"))
-    monkeypatch.delenv("LD_LIBRARY_PATH", raising=False)
-    monkeypatch.setattr(discover, "TRTEXEC_FOLDERS", ())
-
-
-@pytest.fixture(scope="session")
-def other_rtx(request):
-    """The Python of a second environment, with an older TensorRT-RTX. Installed once."""
-    folder = request.config.cache.mkdir(f"tensorrt-rtx-{OTHER_RTX}")
-    python, done = folder / "bin" / "python", folder / "installed"
-    if not (done.exists() and python.exists()):
-        venv.create(folder, symlinks=True, clear=True)
-        wheels = [f"tensorrt-rtx-cu13-{part}=={OTHER_RTX}" for part in ("libs", "bindings")]
-        if shutil.which("uv"):
-            install = ["uv", "pip", "install", "--python", python]
-        else:
-            install = [sys.executable, "-m", "pip", "--python", python, "install"]
-        result = subprocess.run([*install, "--no-deps", *wheels], capture_output=True, text=True)
-        if result.returncode:
-            pytest.skip(f"cannot install TensorRT-RTX {OTHER_RTX}: {result.stderr[-200:]}")
-        done.touch()
-    return python
 
 
 @pytest.fixture(scope="session")
