@@ -36,6 +36,12 @@ class Case:
         kept = {"diagnoses": [diagnosis], "notes": [], "environment": analysis.environment}
         return Case(analysis, self.report.model_copy(update=kept))
 
+    def select(self, indexes: Sequence[int]) -> "Case":
+        """The same case with some of its diagnoses."""
+        findings = [f for index, f in enumerate(self.analysis.findings) if index in indexes]
+        kept = {"diagnoses": [self.report.diagnoses[index] for index in indexes]}
+        return Case(replace(self.analysis, findings=findings), self.report.model_copy(update=kept))
+
 
 @dataclass
 class Triager:

@@ -178,3 +178,51 @@ def test_under_nohup_a_hang_up_ends_nothing(tmp_path):
     command = ["nohup", *RUN, "--", "sh", "-c", "kill -HUP $PPID; sleep 0.3; touch built"]
     assert subprocess.run(command, capture_output=True).returncode == 0
     assert (tmp_path / "built").exists()
+
+
+RESHAPE = "[E] Error[4]: (IShuffleLayer R: reshape changes volume. Reshaping [6] to [4].)\n"
+# Written for these tests: TensorRT has no such message.
+UNKNOWN = "[TRT] [E] 4: [a.cpp::f::1] Error Code 4: Internal Error (the weights are plaid)\n"
+BUILT = "[TRT] [I] Engine generation completed in 8 seconds.\n"
+RAISED = 'Traceback (most recent call last):\n  File "b.py", line 1, in <module>\nKeyError: 1\n'
+
+
+def trtexec(flags, body, verdict):
+    banner = f"TensorRT.trtexec [TensorRT v100300] # trtexec {flags}\n"
+    return f"&&&& RUNNING {banner}{body}" + f"&&&& {verdict} {banner}" * bool(verdict)
+
+
+FAILED = trtexec("--onnx=a --fp16", RESHAPE, "FAILED")
+SWALLOWED = {
+    "bad-plan": trtexec("--loadEngine=m --skipInference", UNKNOWN, "PASSED"),
+    "trtexec": FAILED + "engine saved\n",
+    "crash": trtexec("--onnx=a", "", None),
+    "another-model": FAILED + trtexec("--onnx=b", "", "PASSED"),
+    "builder": UNKNOWN + "no engine was built\n",
+    "false-claim": RESHAPE + "Engine saved to m.engine\n",
+    "exception": RAISED + "done\n",
+    "killed": BUILT + "./b.sh: line 4: 2817 Killed                  python run.py\n",
+}
+GONE_PAST = {
+    "retry": RESHAPE + BUILT,
+    "second-try": FAILED + trtexec("--onnx=a", "", "PASSED"),
+    "own-words": UNKNOWN + "Wrote m.engine\n",
+    "at-exit": BUILT + UNKNOWN,
+    "another-tool": "ERROR: plaid is not on the path\ndone\n",
+}
+
+
+@pytest.mark.parametrize("name", SWALLOWED)
+def test_a_failure_that_the_command_swallowed_gives_status_1(tmp_path, name):
+    (tmp_path / "said").write_text(SWALLOWED[name])
+    status, found = report("cat said")
+    assert (status, found["outcome"]) == (1, "failed")
+    assert found["notes"][0]["title"] == "The command exited with 0 all the same"
+
+
+@pytest.mark.parametrize("name", GONE_PAST)
+def test_an_error_that_a_good_build_went_past_is_a_note(tmp_path, name):
+    (tmp_path / "said").write_text(GONE_PAST[name])
+    status, found = report("cat said")
+    assert (status, found["outcome"], found["diagnoses"]) == (0, "succeeded", [])
+    assert found["notes"][0]["title"].startswith("The run went on in spite of this")

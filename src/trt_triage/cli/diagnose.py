@@ -1,6 +1,10 @@
 """The main command: trt-triage [LOG ...]."""
 
+import os
+import signal
+import stat
 import sys
+from collections.abc import Callable
 from pathlib import Path
 from typing import Annotated
 
@@ -14,6 +18,8 @@ from trt_triage.cli.output import save_reproducers, show_case, show_report, show
 from trt_triage.errors import InputError
 from trt_triage.fleet import Fleet
 from trt_triage.pipeline import Case, Triager
+from trt_triage.shapes import Profile
+from trt_triage.watch.live import Watcher
 
 app = options.new_app()
 
@@ -53,11 +59,8 @@ def diagnose(
 
     Several logs give one summary grouped by cause or, as JSON, one line each.
     """
-    if not logs and sys.stdin.isatty():
-        raise InputError("give a log, as in `trtexec ... 2>&1 | trt-triage`, or see --help")
     profile = options.profile(shapes, min_shapes, opt_shapes, max_shapes)
-    if (profile and not model) or (model and len(logs or ()) > 1):
-        raise InputError("--model goes with one log, and the shape flags go with --model")
+    _check_usage(logs or [], model, profile)
     catalog = open_catalog(patterns or ())
     logs, fleet, unreadable = logs or [STDIN], Fleet(), []
     with Triager(catalog, trt_version, not no_confirm, python, trtexec) as triager:
@@ -67,13 +70,19 @@ def diagnose(
                 show_report(case.report, format, template, not no_redact)
             else:
                 show_case(triager, case, format, template, not no_redact)
-            if save_repro:
-                save_reproducers(case.report, save_repro)
 
-        summarize = len(logs) > 1 and format is not Format.json
+        def save(case: Case) -> None:
+            if save_repro:
+                save_reproducers(case.report if model else triager.finish(case), save_repro)
+
+        live = format is not Format.json and len(logs) == 1 and not model
+        watcher, summarize = (
+            Watcher(triager, show, live),
+            len(logs) > 1 and format is not Format.json,
+        )
         for log in logs:
             try:
-                case = triager.diagnose(sys.stdin.buffer if log == STDIN else log)
+                case = _read(log, triager, watcher)
             except InputError as error:
                 unreadable.append(log)
                 complain(error)
@@ -82,10 +91,39 @@ def diagnose(
                 triager.add_model(case, model, profile)
             fleet.add(case)
             if not summarize:
-                show(case)
-        if summarize and fleet.outcomes:
-            show_summary(fleet, format, not no_redact)
-            for cause in fleet.causes[:CAUSES_IN_FULL]:
-                options.emit("\n")
-                show(cause.example)
-    raise typer.Exit(2 if unreadable else int(fleet.outcomes["failed"] > 0))
+                watcher.finish(case)
+                save(case)
+            if watcher.interrupted:
+                break
+        if summarize:
+            _summarize(fleet, format, not no_redact, show, save)
+    status = 2 if unreadable else int(fleet.outcomes["failed"] > 0)
+    raise typer.Exit(128 + signal.SIGINT if watcher.interrupted else status)
+
+
+def _check_usage(logs: list[Path], model: Path | None, profile: Profile) -> None:
+    if not logs and sys.stdin.isatty():
+        raise InputError("give a log, as in `trtexec ... 2>&1 | trt-triage`, or see --help")
+    if (profile and not model) or (model and len(logs) > 1):
+        raise InputError("--model goes with one log, and the shape flags go with --model")
+
+
+def _read(log: Path, triager: Triager, watcher: Watcher) -> Case:
+    """A pipe may still be written to, so it is watched."""
+    if log == STDIN and not stat.S_ISREG(os.fstat(sys.stdin.fileno()).st_mode):
+        return watcher.read_pipe(sys.stdin.fileno(), None)
+    if log != STDIN and os.access(log, os.R_OK) and log.is_fifo():
+        with log.open("rb") as pipe:
+            return watcher.read_pipe(pipe.fileno(), str(log))
+    return triager.diagnose(sys.stdin.buffer if log == STDIN else log)
+
+
+def _summarize(
+    fleet: Fleet, format: Format, redacted: bool, *steps: Callable[[Case], None]
+) -> None:
+    if fleet.outcomes:
+        show_summary(fleet, format, redacted)
+    for cause in fleet.causes[:CAUSES_IN_FULL]:
+        options.emit("\n")
+        for step in steps:
+            step(cause.example)

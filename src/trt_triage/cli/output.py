@@ -19,7 +19,7 @@ def show_case(
     redacted: bool = True,
 ) -> None:
     """Confirm the case and print it. As text, each diagnosis appears before its verdict is in."""
-    if format is Format.text:
+    if format is Format.text and case.analysis.findings:
         for part in stream_report(case.report, terminal(), partial(triager.settle, case)):
             emit(part)
     else:

@@ -1,5 +1,6 @@
 """trt-triage run -- COMMAND."""
 
+from functools import partial
 from pathlib import Path
 from typing import Annotated
 
@@ -9,11 +10,12 @@ from trt_triage.catalog import open_catalog
 from trt_triage.cli import options
 from trt_triage.cli.entry import give_up_output
 from trt_triage.cli.options import Format
-from trt_triage.cli.output import save_reproducers, show_case, show_report
+from trt_triage.cli.output import save_reproducers, show_case
 from trt_triage.errors import InputError
 from trt_triage.match import checked_version
 from trt_triage.pipeline import Triager
 from trt_triage.watch.command import run_command
+from trt_triage.watch.live import Watcher
 from trt_triage.watch.outcome import diagnose_ended
 
 app = options.new_app()
@@ -36,23 +38,24 @@ def run(
     template: options.TemplateOption = None,
     no_redact: options.NoRedactOption = False,
 ) -> None:
-    """Run a command, keep its log, diagnose it, and exit with its status.
+    """Run a command, keep its log, diagnose it, and exit with its status, or 1 if it hid a failure.
 
     \b
         trt-triage run -- trtexec --onnx=model.onnx
     """
     # Bad options are refused before a long build, not after it.
     catalog, version = open_catalog(patterns or ()), trt_version and checked_version(trt_version)
-    ended = run_command(command, log)
-    try:
-        with Triager(catalog, version, not no_confirm, python, trtexec) as triager:
+    with Triager(catalog, version, not no_confirm, python, trtexec) as triager:
+        show = partial(show_case, triager, format=format, template=template, redacted=not no_redact)
+        watcher = Watcher(triager, show, live=format is not Format.json)
+        ended = run_command(command, log, watcher)
+        status = ended.status
+        try:
             case = diagnose_ended(triager, ended)
-            if case.analysis.findings:
-                show_case(triager, case, format, template, not no_redact)
-            else:
-                show_report(case.report, format, template, not no_redact)
-        if save_repro:
-            save_reproducers(case.report, save_repro)
-    except (InputError, OSError) as error:  # The status is the command's, even with no report.
-        give_up_output(error)
-    raise typer.Exit(ended.status)
+            status = status or int(case.report.outcome == "failed")
+            watcher.finish(case)
+            if save_repro:
+                save_reproducers(triager.finish(case), save_repro)
+        except (InputError, OSError) as error:  # The status stands, even with no report.
+            give_up_output(error)
+    raise typer.Exit(status)

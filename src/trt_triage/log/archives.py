@@ -64,6 +64,9 @@ class _File(io.RawIOBase):
 
     def readinto(self, buffer: "WriteableBuffer", /) -> int:
         rest, target = self._rest or memoryview(next(self._pieces, b"")), memoryview(buffer)
+        # A short read keeps a live stream moving, but gzip wants its few bytes of magic whole.
+        while len(rest) < len(target) <= 16 and (more := next(self._pieces, b"")):
+            rest = memoryview(bytes(rest) + more)
         count = min(len(rest), len(target))
         target[:count], self._rest = rest[:count], rest[count:]
         return count
@@ -108,7 +111,7 @@ class _Unpacker:
         elif packed.lastgroup == "tar":
             yield from self._tar(raw, depth + 1)
         else:
-            with import_module(str(packed.lastgroup)).open(io.BufferedReader(_File(raw))) as file:
+            with import_module(str(packed.lastgroup)).open(_File(raw)) as file:
                 yield from self.read(self._pieces(file), depth + 1)
 
     def _pieces(self, file: IO[bytes]) -> Iterator[bytes]:

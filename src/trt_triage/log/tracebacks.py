@@ -19,6 +19,11 @@ _HEADING = re.compile(
 )
 
 
+def is_frame(text: str) -> bool:
+    """As the root error, it means that the traceback has not reached its exception."""
+    return HEADER in text or bool(_FRAME.match(text))
+
+
 def mark_exceptions(messages: Sequence[Message]) -> None:
     """Make each exception an error; or the last frame, if the log is cut off before it."""
     _move_errors_off_headings(messages)

@@ -15,14 +15,14 @@ from typing import cast
 import psutil
 
 from trt_triage.errors import InputError
-from trt_triage.log.mangling import printable
+from trt_triage.log.lines import CHUNK
 from trt_triage.processes import adopt_orphans, crashed, describe_exit, end_with_parent
 from trt_triage.report import Evidence
+from trt_triage.watch.live import TICK, Watcher
 from trt_triage.watch.logfile import LogFile
-from trt_triage.watch.progress import TICK, progress
+from trt_triage.watch.progress import Progress, Tail
 
 _CHUNK = 1 << 16
-_TAIL = 400
 _GRACE = 2.0
 """Seconds for a process to end by itself, or for output to drain."""
 # A shell or a container runtime reports a child's signal as its own status, plus 128.
@@ -32,23 +32,24 @@ _RELAYED_SIGNALS = {132, 134, 135, 136, 137, 139, 143}
 @dataclass(frozen=True)
 class Ended:
     log: LogFile
-    returncode: int
+    returncode: int | None
+    """None if Ctrl-C ended it."""
     last_line: list[Evidence]
     """Empty if the command printed nothing."""
 
     @property
     def status(self) -> int:
         """As a shell would give it."""
-        return 128 - self.returncode if self.returncode < 0 else self.returncode
+        returncode = -signal.SIGINT if self.returncode is None else self.returncode
+        return 128 - returncode if returncode < 0 else returncode
 
 
 class _Copier(Thread):
-    """Copies the output to the log, and remembers how it ends."""
+    """Copies the output to the log, whatever the rest of this program is busy with."""
 
     def __init__(self, output: BufferedReader, log: LogFile) -> None:
         super().__init__(daemon=True)
-        self._output, self._log = output, log
-        self.tail, self.newlines = b"", 0
+        self._output, self.log, self.tail = output, log, Tail()
 
     def run(self) -> None:
         # Unbuffered: if a daemon keeps the pipe open, a buffer's lock would be held at exit.
@@ -56,22 +57,12 @@ class _Copier(Thread):
             self.add(chunk)
 
     def add(self, chunk: bytes) -> None:
-        self.tail = (self.tail + chunk)[-_TAIL:]
-        self.newlines += chunk.count(b"\n")
-        self._log.write(chunk)
-
-    def last_line(self) -> list[Evidence]:
-        tail = self.tail.decode(errors="replace")
-        text = tail.rstrip()
-        number = self.newlines + 1 - tail[len(text) :].count("\n")
-        return [Evidence(line=number, text=printable(text.splitlines()[-1]))] if text else []
-
-    def summary(self) -> str:
-        return "".join(line.text for line in self.last_line())
+        self.tail.add(chunk)
+        self.log.write(chunk)
 
 
-def run_command(command: Sequence[str], path: Path | None = None) -> Ended:
-    """Show progress on stderr until the command ends. Any exception ends all that it started."""
+def run_command(command: Sequence[str], path: Path | None, watcher: Watcher) -> Ended:
+    """Watch the command until it ends. Ctrl-C, or any exception, ends all that it started."""
     log = LogFile(path)
     adopt_orphans()
     try:
@@ -85,39 +76,62 @@ def run_command(command: Sequence[str], path: Path | None = None) -> Ended:
     except OSError as error:
         log.discard()
         raise InputError(f"cannot run {command[0]}: {error.strerror}") from error
-    copier = _Copier(cast(BufferedReader, process.stdout), log)
+    copier, returncode = _Copier(cast(BufferedReader, process.stdout), log), None
     try:
         copier.start()
         if log.path:
             print(f"Keeping the log in {log.path}", file=sys.stderr)
-        _wait(process, copier)
-    except BaseException:
+        returncode = _wait(process, copier, watcher)
+    except BaseException as error:
+        log.stop_reading()  # What the command says on being stopped is no failure of its own.
         _end_descendants()
+        if not isinstance(error, KeyboardInterrupt):
+            raise
+    finally:
         copier.join(_GRACE)
-        raise
-    copier.join(_GRACE)
-    _note_signal(copier, process.returncode)
+    if returncode is not None:
+        _note_signal(copier, returncode)
     if log.problem:
         state = "is incomplete" if log.path else "could not be kept"
         print(f"The log {state}: {log.problem}", file=sys.stderr)
-    return Ended(log, process.returncode, copier.last_line())
+    return Ended(log, returncode, copier.tail.last_line())
 
 
-def _wait(process: subprocess.Popen[bytes], copier: _Copier) -> None:
-    with progress() as show:
-        while process.returncode is None:
-            with suppress(subprocess.TimeoutExpired):
-                process.wait(TICK)
-            show(copier.newlines, copier.summary())
+def _wait(process: subprocess.Popen[bytes], copier: _Copier, watcher: Watcher) -> int:
+    progress, offset = Progress(copier.tail, always=True), 0
+
+    def has_ended(within: float) -> bool:
+        with suppress(subprocess.TimeoutExpired):
+            process.wait(within)
+        return process.returncode is not None
+
+    def read(timeout: float) -> bytes | None:
+        nonlocal offset
+        if has_ended(0 if copier.log.size - offset >= CHUNK else timeout):
+            return None
+        piece = copier.log.read(offset)
+        offset += len(piece)
+        return piece
+
+    try:
+        # No trouble with a report is worth a long build. It is met again, and told, at the end.
+        with suppress(Exception):
+            if watcher.live:
+                watcher.follow(read, progress)
+        while not has_ended(TICK):
+            progress.show()
+    finally:
+        progress.clear()
+    return process.returncode
 
 
 def _note_signal(copier: _Copier, returncode: int) -> None:
     """Add the line that a shell prints for a signal, which no pipe would have carried."""
     if returncode in _RELAYED_SIGNALS and sys.platform != "win32":
         returncode = 128 - returncode
-    line = describe_exit(returncode).encode()
-    if crashed(returncode) and line not in copier.tail:
-        copier.add((b"" if copier.tail[-1:] in b"\n" else b"\n") + line + b"\n")
+    line, tail = describe_exit(returncode).encode(), copier.tail.data
+    if crashed(returncode) and line not in tail:
+        copier.add((b"" if tail[-1:] in b"\n" else b"\n") + line + b"\n")
 
 
 def _end_descendants() -> None:

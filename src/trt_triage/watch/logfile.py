@@ -5,7 +5,6 @@ import os
 import tempfile
 import time
 from collections.abc import Iterator
-from functools import partial
 from pathlib import Path
 from threading import Lock
 from typing import BinaryIO
@@ -27,6 +26,7 @@ class LogFile:
         self._lock = Lock()
         self._written = self._lost_lines = 0
         self._first, self._last = bytearray(), bytearray()
+        self._readable: int | None = None
         if path:
             self._create(path)
         else:
@@ -74,12 +74,32 @@ class LogFile:
         self._lost_lines += self._last.count(b"\n", 0, excess)
         del self._last[:excess]
 
-    def pieces(self) -> Iterator[bytes]:
-        """The log so far, even if the command deleted the file. Lines that were lost are empty."""
+    @property
+    def size(self) -> int:
+        """Of the part of the log that is whole."""
+        return self._written + len(self._first)
+
+    def stop_reading(self) -> None:
+        """What is written from now on goes to the file, and is left out of `pieces`."""
+        self._readable = None if self.problem else self.size
+
+    def read(self, offset: int) -> bytes:
+        """A piece from the part of the log that is whole, even if the command deleted the file."""
         with self._lock:
-            self._file.seek(0)
-            yield from iter(partial(self._file.read, CHUNK), b"")
-            yield bytes(self._first)
-            for done in range(0, self._lost_lines, CHUNK):
-                yield b"\n" * min(CHUNK, self._lost_lines - done)
-            yield bytes(self._last)
+            if offset >= self._written:
+                start = offset - self._written
+                return bytes(self._first[start : start + CHUNK])
+            self._file.seek(offset)
+            return self._file.read(CHUNK)
+
+    def pieces(self) -> Iterator[bytes]:
+        """The log so far. Lines that were lost are empty."""
+        offset, end = 0, self.size if self._readable is None else self._readable
+        while piece := self.read(offset)[: end - offset]:
+            offset += len(piece)
+            yield piece
+        for done in range(0, self._lost_lines, CHUNK):
+            yield b"\n" * min(CHUNK, self._lost_lines - done)
+        with self._lock:
+            last = bytes(self._last)
+        yield last

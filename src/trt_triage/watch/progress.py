@@ -2,37 +2,73 @@
 
 import sys
 import time
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
 from datetime import timedelta
+from typing import TYPE_CHECKING
 
-from rich.console import Console
-from rich.live import Live
-from rich.text import Text
+import stringzilla
 
-TICK = 0.2
-_FIRST_LINE, _LONGEST_GAP = 1.0, 30.0
+from trt_triage.log.mangling import printable
+from trt_triage.report import Evidence
+
+if TYPE_CHECKING:
+    from rich.live import Live
+
+_FIRST_AFTER, _REDRAW, _LONGEST_GAP = 1.0, 0.2, 30.0
+_TAIL = 400
 
 
-@contextmanager
-def progress() -> Iterator[Callable[[int, str], None]]:
-    """One line that is redrawn on a terminal; elsewhere new lines, ever further apart."""
-    start, due = time.monotonic(), _FIRST_LINE
-    live = Live(console=Console(stderr=True), transient=True, auto_refresh=False)
+class Tail:
+    """How many lines there have been, and how the output ends."""
 
-    def show(lines: int, latest: str) -> None:
-        nonlocal due
-        elapsed = time.monotonic() - start
-        text = f"[{timedelta(seconds=int(elapsed))}, {lines} lines] {latest}"
-        if live.is_started:
-            live.update(Text(text, no_wrap=True, overflow="ellipsis"), refresh=True)
-        elif elapsed >= due:
-            due = elapsed + min(elapsed, _LONGEST_GAP)
+    def __init__(self) -> None:
+        self.data, self.newlines = b"", 0
+
+    def add(self, chunk: bytes) -> None:
+        self.data = (self.data + chunk[-_TAIL:])[-_TAIL:]
+        self.newlines += stringzilla.count(chunk, b"\n")
+
+    def last_line(self) -> list[Evidence]:
+        """Empty if nothing was printed."""
+        tail = self.data.decode(errors="replace")
+        text = tail.rstrip()
+        number = self.newlines + 1 - tail[len(text) :].count("\n")
+        return [Evidence(line=number, text=printable(text.splitlines()[-1]))] if text else []
+
+
+class Progress:
+    """One line that is redrawn on a terminal. Elsewhere, if `always`, lines ever further apart."""
+
+    def __init__(self, tail: Tail, always: bool) -> None:
+        self._tail, self._in_place = tail, sys.stderr.isatty()
+        self._wanted = always or self._in_place
+        self._start, self._due = time.monotonic(), _FIRST_AFTER
+        self._line: Live | None = None
+
+    def show(self) -> None:
+        elapsed = time.monotonic() - self._start
+        if not self._wanted or elapsed < self._due:
+            return
+        latest = "".join(line.text for line in self._tail.last_line())
+        text = f"[{timedelta(seconds=int(elapsed))}, {self._tail.newlines} lines] {latest}"
+        self._due = elapsed + (_REDRAW if self._in_place else min(elapsed, _LONGEST_GAP))
+        if self._in_place:
+            self._redraw(text)
+        else:
             print(text, file=sys.stderr, flush=True)
 
-    if sys.stderr.isatty():
-        live.start()
-    try:
-        yield show
-    finally:
-        live.stop()
+    def clear(self) -> None:
+        """Make way for other output."""
+        if self._line:
+            self._line.stop()
+        self._line = None
+
+    def _redraw(self, text: str) -> None:
+        from rich.console import Console
+        from rich.live import Live
+        from rich.text import Text
+
+        if self._line is None:
+            console = Console(stderr=True)
+            self._line = Live(console=console, transient=True, auto_refresh=False)
+            self._line.start()
+        self._line.update(Text(text, no_wrap=True, overflow="ellipsis"), refresh=True)
