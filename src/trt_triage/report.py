@@ -11,6 +11,8 @@ Stage = Literal["parse", "build", "load", "load-truncated", "run"]
 Damage = Literal["truncated", "empty", "lfs-pointer", "missing-weights"]
 Method = Literal["flags", "command", "script", "export"]
 """How a pattern's fix was run. docs/patterns.md describes each."""
+VERSION_ASK = "the TensorRT version"
+"""The entry of a diagnosis's `missing` that a command-line option can settle."""
 
 
 class Paste(NamedTuple):
@@ -90,6 +92,8 @@ class Confirmation(Record):
     control: Reproduction | None = None
     recorded: list[str] = []
     """Results of earlier runs on other engines, from kb/."""
+    around_control: list[str] = Field(default=[], exclude=True)
+    """What `detail` says before and after the control, for a renderer that names its fix."""
     worked: dict[Paste, Method] = Field(default={}, exclude=True)
     """The fix that the control applies, if that very text was run and worked."""
 

@@ -4,7 +4,7 @@ from trt_triage.advise.fixes import fixes_for
 from trt_triage.advise.notes import notes_for
 from trt_triage.advise.prose import prose
 from trt_triage.match import Analysis, Finding
-from trt_triage.report import Confirmation, Diagnosis, Report
+from trt_triage.report import VERSION_ASK, Confirmation, Diagnosis, Report
 
 GUESSES = 3
 _WITHOUT_ONNX = ("TensorRT-LLM", "Torch-TensorRT", "torch2trt", "TF-TRT")
@@ -52,7 +52,7 @@ def describe(finding: Finding, analysis: Analysis) -> Diagnosis:
         diagnosis.missing = _asks_about_unknown(analysis.environment.front_end)
     by_version = not finding.pattern or any(fix.versions for fix in diagnosis.fixes)
     if by_version and not analysis.environment.tensorrt:
-        diagnosis.missing.append("the TensorRT version")
+        diagnosis.missing.append(VERSION_ASK)
     return diagnosis
 
 

@@ -58,12 +58,13 @@ class _Trial:
         info, result = self._engine.info, self._confirmation
         result.engine, result.version, result.device = info.name, info.version, info.device
         result.status, what = self._judge(run, experiment)
+        lead = f"{result.status.replace('-', ' ').capitalize()} on {info}{self._not_yours(info)}"
+        skipped = "".join(f" {reason}" for reason in self._engine.skipped)
+        result.detail = f"{lead}: {what}{skipped}"
         if result.status == "reproduced":
             result.worked = what_worked(experiment)
-        lead = result.status.replace("-", " ").capitalize()
-        result.detail = " ".join(
-            [f"{lead} on {info}{self._not_yours(info)}: {what}", *self._engine.skipped]
-        )
+            result.around_control = [f"{lead}: {what}, and ", f".{skipped}"]
+            result.detail = "its control builds".join(result.around_control)
 
     def _judge(self, run: Run, experiment: Experiment) -> tuple[Status, str]:
         if run.status == "ok":
@@ -85,7 +86,7 @@ class _Trial:
             no_result = f"its control gave no result: {control.detail.rstrip('.')}."
             return "inconclusive", f"a small model fails the same way, but {no_result}"
         model = "made from this log" if experiment.from_log else "with stock values"
-        return "reproduced", f"a small model {model} fails the same way, and its control builds."
+        return "reproduced", f"a small model {model} fails the same way"
 
     def _limit_of_rtx_alone(self, experiment: Experiment) -> str | None:
         """What the reproducer needs that TensorRT has and TensorRT-RTX does not."""

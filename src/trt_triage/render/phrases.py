@@ -50,7 +50,7 @@ def verdict(diagnosis: Diagnosis) -> str:
     fitting = list(enumerate(split_fixes(diagnosis.fixes)[0], 1))
     for number, fix in fitting:
         if fix.verified_by:
-            detail = confirmation.detail.replace("its control builds", f"builds with fix {number}")
+            detail = f"builds with fix {number}".join(confirmation.around_control)
             return detail + _RECORDED[fix.verified_by].format(number)
     return confirmation.detail
 

@@ -6,7 +6,7 @@ from trt_triage.match.wording import core_message
 from trt_triage.render import phrases
 from trt_triage.render.in_model import in_model_text
 from trt_triage.render.terminal import Style, Terminal
-from trt_triage.report import Diagnosis, Evidence, Fix, Note, Report, Status
+from trt_triage.report import VERSION_ASK, Diagnosis, Evidence, Fix, Note, Report, Status
 
 EVIDENCE_LINES = 3
 EVIDENCE_WIDTH = 400
@@ -77,7 +77,9 @@ def _advice(diagnosis: Diagnosis, terminal: Terminal) -> str:
         guesses = f"Only by similar wording: {', '.join(diagnosis.guesses)}."
         parts.append(terminal.paragraph("Guesses", f"{guesses} See `trt-triage explain ID`."))
     if diagnosis.missing:
-        hints = "; ".join(diagnosis.missing).replace("RT version", "RT version (--trt-version)")
+        hints = "; ".join(
+            ask + " (--trt-version)" * (ask == VERSION_ASK) for ask in diagnosis.missing
+        )
         parts.append(terminal.paragraph("Would help", hints + ".", "dim"))
     return "".join(parts)
 
