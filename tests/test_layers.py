@@ -4,8 +4,8 @@ from support import ROOT
 
 # Each may import from those above it. docs/architecture.md draws the same list.
 LAYERS = [
-    {"errors", "processes", "versions"},
-    {"shapes", "report"},
+    {"errors", "processes", "versions", "shells"},
+    {"shapes", "report", "command_line"},
     {"log"},
     {"catalog"},
     {"match"},

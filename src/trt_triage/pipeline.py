@@ -108,7 +108,7 @@ class Triager:
             diagnosis.confirmation = Confirmation(detail="Not run: confirmation was turned off.")
         diagnosis.confirmation.recorded = recorded(self.catalog, finding.id, finding.op)
         for fix in diagnosis.fixes:
-            fix.verified_by = diagnosis.confirmation.worked.get(fix.paste)
+            fix.verified_by = fix.stock and diagnosis.confirmation.worked.get(fix.stock)
             fix.verified = fix.verified_by is not None
 
     def finish(self, case: Case) -> Report:

@@ -1,9 +1,11 @@
 """The Report: what every command finds, and what text, Markdown and JSON are rendered from."""
 
 from enum import Enum
-from typing import Literal, NamedTuple
+from typing import Literal, NamedTuple, get_args
 
 from pydantic import BaseModel, ConfigDict, Field
+
+from trt_triage.shells import Shell
 
 Outcome = Literal["failed", "succeeded", "inconclusive"]
 Status = Literal["reproduced", "not-reproduced", "inconclusive", "not-run", "no-reproducer"]
@@ -13,6 +15,11 @@ Method = Literal["flags", "command", "script", "export"]
 """How a pattern's fix was run. docs/patterns.md describes each."""
 VERSION_ASK = "the TensorRT version"
 """The entry of a diagnosis's `missing` that a command-line option can settle."""
+Language = Literal["python", "cpp"]
+Phase = Literal["install", "start", "export", "parse", "build", "load", "run"]
+FixKind = Literal["cure", "workaround", "diagnostic"]
+PHASES: tuple[Phase, ...] = get_args(Phase)
+FIX_KINDS: tuple[FixKind, ...] = get_args(FixKind)
 
 
 class Paste(NamedTuple):
@@ -34,8 +41,20 @@ class Advice(Record):
     """The templates that its text was filled in from. Redaction leaves what they spell out."""
 
 
+class Files(Record):
+    """The files that a log names, as it spells them. None of them is opened."""
+
+    model: str | None = None
+    engine: str | None = None
+    config: str | None = None
+    log: str | None = None
+    plugin: str | None = None
+    weights: str | None = None
+    cache: str | None = None
+
+
 class Environment(Record):
-    """What the log, or the user, says about the run."""
+    """The context of a run: what the log, or the user, says about it."""
 
     tensorrt: str | None = None
     """Stated by the user or the log; never a guess."""
@@ -44,16 +63,48 @@ class Environment(Record):
     rtx: bool = False
     """The log is from TensorRT-RTX, whose version numbers are its own."""
     front_end: str | None = None
+    """The name of the first of `products`."""
+    products: list[str] = []
+    """Ids in kb/products/. The first is the one whose terms the advice is in."""
+    language: Language | None = None
+    phase: Phase | None = None
+    """The one in which the run failed, or else the last that it reached."""
     gpu: str | None = None
     compute_capability: str | None = None
     jetson: bool = False
     windows: bool = False
+    linux: bool = False
+    shell: Shell = "sh"
+    onnx: bool | None = None
+    """Whether the model is ONNX at any point; None where the log does not tell."""
+    pytorch: bool | None = None
+    """False where the model is known to have no PyTorch source."""
+    files: Files = Field(default_factory=Files)
     opset: int | None = None
     producer: str | None = None
     command: list[str] = []
     """The trtexec command line, as its banner gives it."""
     shapes: dict[str, list[tuple[int, ...]]] = {}
     """Min, opt and max for each input."""
+    made_up_shapes: dict[str, tuple[int, ...]] = {}
+    """Those that a program chose for inputs that were given none."""
+    commands: dict[str, list[str]] = {}
+    """The commands that the log shows, by their names in kb/products/."""
+    events: list[str] = []
+    """`built` and `loaded`, if an engine was."""
+
+    @property
+    def traits(self) -> frozenset[str]:
+        """What `only` and `unless` can ask about."""
+        held = {
+            "windows" if self.windows else "linux": True,
+            "jetson": self.jetson,
+            "rtx": self.rtx,
+            "onnx": self.onnx is not False,
+            "pytorch": self.pytorch is not False,
+        }
+        named = [*self.products, *self.events, self.shell, *filter(None, [self.language])]
+        return frozenset([*named, *(trait for trait, holds in held.items() if holds)])
 
 
 class Evidence(Record):
@@ -100,6 +151,7 @@ class Confirmation(Record):
 
 class Fix(Advice):
     summary: str
+    kind: FixKind = "cure"
     versions: str = ""
     """A range such as `>=8.2,<11`; empty for any version."""
     applies: bool | None = None
@@ -113,8 +165,12 @@ class Fix(Advice):
     language: str = "python"
     command: str = ""
     flags: str = ""
+    has_flags: bool = False
+    """`command` is a whole command that already holds `flags`."""
     upgrade: str | None = None
     """The release to move to, when that is the fix."""
+    stock: Paste | None = Field(default=None, exclude=True, repr=False)
+    """The same with stock file names and only its own flags, which is how a fix is run."""
 
     @property
     def paste(self) -> Paste:
@@ -163,6 +219,7 @@ class Diagnosis(Advice):
     pattern: str | None
     title: str
     cause: str
+    phase: Phase | None = None
     node: str | None = None
     op: str | None = None
     evidence: list[Evidence] = []

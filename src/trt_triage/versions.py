@@ -61,6 +61,11 @@ def in_range(version: str, versions: str) -> bool:
     return low <= parse(version) < high
 
 
+def both(a: str, b: str) -> str:
+    """The range of the versions that lie in two ranges."""
+    return ",".join(dict.fromkeys(filter(None, [*a.split(","), *b.split(",")])))
+
+
 def overlap(a: str, b: str) -> bool:
     """Whether some version lies in both ranges."""
     low, high = bounds(f"{a},{b}")

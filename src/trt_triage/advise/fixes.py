@@ -1,82 +1,125 @@
-"""A pattern's fixes, filled in and ordered for the log's version and platform."""
+"""A pattern's fixes, in the terms of the run's product, and in the order to try them."""
 
+import re
+from collections.abc import Iterator
 from contextlib import suppress
 
-from trt_triage import versions
-from trt_triage.catalog.kb import KnowledgeBase
+from trt_triage import shells, versions
+from trt_triage.advise.commands import TRTEXEC, edit_command
+from trt_triage.advise.files import stock_names, with_own_files
+from trt_triage.advise.fit import Fit, fit
 from trt_triage.catalog.pattern import FixTemplate
-from trt_triage.catalog.templates import TemplateError, Values, fill, holds
+from trt_triage.catalog.remedy import Remedy, Way
+from trt_triage.catalog.templates import TemplateError, Values, Verbatim, fill, holds, split_flags
+from trt_triage.catalog.ways import Chosen, ways_of
 from trt_triage.match import Analysis, Finding
-from trt_triage.report import Fix
+from trt_triage.report import FIX_KINDS, Fix
 
 
 def fixes_for(finding: Finding, values: Values, analysis: Analysis) -> list[Fix]:
-    """Those that can fit come first, in the pattern's order, with upgrading last among them."""
-    fixes: list[Fix] = []
-    for template in finding.pattern.fix if finding.pattern else ():
+    """Those for the release come first; then cures, workarounds and diagnostics."""
+    found: list[tuple[Fix, Fit]] = []
+    for template in finding.pattern.fixes_in(finding.case(values)) if finding.pattern else ():
         # Half a fix is worse than none, so one that the log's values break is left out.
         with suppress(TemplateError):
-            if holds(template.when, values):
-                first = template.first and holds(template.first, values)
-                fixes.insert(0 if first else len(fixes), fill_fix(template, values, analysis))
-    return sorted(fixes, key=lambda fix: (not analysis.may_be(fix.versions), bool(fix.upgrade)))
+            if template.is_for(values):
+                place = 0 if template.first and holds(template.first, values) else len(found)
+                found[place:place] = _judged(template, finding, values, analysis)
+    # One that cannot be pasted here still says what to do, so it stays if there is no other.
+    if any(fit != Fit.IMPOSSIBLE and analysis.may_be(fix.versions) for fix, fit in found):
+        found = [(fix, fit) for fix, fit in found if fit != Fit.IMPOSSIBLE]
+
+    def place_of(each: tuple[Fix, Fit]) -> tuple[bool, int, int, bool]:
+        fix, fit = each
+        return not analysis.may_be(fix.versions), FIX_KINDS.index(fix.kind), fit, bool(fix.upgrade)
+
+    return [fix for fix, _ in sorted(found, key=place_of)]
 
 
-def fill_fix(
+def _judged(
+    template: FixTemplate, finding: Finding, values: Values, analysis: Analysis
+) -> Iterator[tuple[Fix, Fit]]:
+    environment, catalog = analysis.environment, analysis.catalog
+    front = [catalog.product(id) for id in environment.products[:1]]
+    uses_api = all(product.api or "python-api" in product.like for product in front)
+    meant_for = {finding.pattern and finding.pattern.product, *template.only}
+    for chosen, fix in fill_fixes(template, values, analysis):
+        own = not {*meant_for, chosen.product}.isdisjoint(environment.products[:1])
+        # The API and trtexec take any model, so their ways know nothing of where it came from.
+        own &= not (chosen.product and front[0].api) if front else False
+        yield fix, fit(fix, environment, for_its_product=own, uses_api=uses_api)
+
+
+def fill_fixes(
     template: FixTemplate, values: Values, analysis: Analysis, *, strict: bool = False
-) -> Fix:
+) -> list[tuple[Chosen, Fix]]:
+    """One for each way that suits the run. Raises TemplateError."""
+    release = fill(template.upgrade, values, strict=strict) or None
+    if release and not re.fullmatch(r"\d+(?:\.\d+)*", release):
+        raise TemplateError(f"upgrade: {release!r} is not a version")
+    ways = ways_of(template, values, analysis.catalog)
+    several = len({chosen.product for chosen in ways}) > 1
+    fixes = []
+    for chosen in ways:
+        fix = fill_way(chosen, analysis, strict=strict)
+        if chosen.way is not template:
+            detail = fill(template.detail, values, strict=strict)
+            fix.summary = fill(template.summary, values, strict=strict) or fix.summary
+            fix.detail = f"{detail} {fix.detail}".strip()
+            fix.sources = list(dict.fromkeys([*template.sources, *fix.sources]))
+            fix.versions = versions.both(template.versions, fix.versions)
+            fix.wording += f"\n{template.wording}"
+        if several and chosen.product:
+            fix.summary = f"{analysis.catalog.product(chosen.product).name}: {fix.summary}"
+        fix.kind, fix.upgrade = template.kind or fix.kind, release
+        fix.versions = fix.versions or (f"<{release}" if release else "")
+        if analysis.mainline:
+            fix.applies = versions.in_range(analysis.mainline, fix.versions)
+        fixes.append((chosen, fix))
+    return fixes
+
+
+def fill_way(chosen: Chosen, analysis: Analysis, *, strict: bool = False) -> Fix:
     """Raises TemplateError."""
+    way, values, remedy, product = chosen
+    written: list[Way | Remedy] = [way, remedy] if remedy else [way]
+    sources = way.sources or (analysis.catalog.product(product).sources if product else [])
     fix = Fix(
-        summary=fill(template.summary, values, strict=strict),
-        versions=template.versions,
-        sources=template.sources,
-        wording=template.wording,
-        detail=fill(template.detail, values, strict=strict),
-        language=template.language,
-        upgrade=fill(template.upgrade, values, strict=strict) or None,
-        **template.paste(values, strict=strict)._asdict(),
+        kind=remedy.kind if remedy else "cure",
+        summary=fill(way.summary or written[-1].summary, values, strict=strict),
+        detail=fill(" ".join(each.detail for each in written), values, strict=strict),
+        versions=way.versions,
+        sources=sources or written[-1].sources,
+        wording="\n".join(each.wording for each in written),
+        language=way.language,
     )
-    if fix.upgrade:
-        _describe_upgrade(fix, fix.upgrade, analysis)
-    if analysis.mainline:
-        fix.applies = versions.in_range(analysis.mainline, fix.versions)
+    _add_paste(fix, chosen, analysis, strict)
     return fix
 
 
-def _describe_upgrade(fix: Fix, release: str, analysis: Analysis) -> None:
-    try:
-        versions.parse(release)
-    except ValueError as error:
-        raise TemplateError(f"upgrade: {release!r} is not a version") from error
-    fix.versions = fix.versions or f"<{release}"
-    need = _jetpack_for(release, analysis.catalog.kb)
-    env = analysis.environment
-    if env.jetson or not (env.windows or env.gpu):
-        fix.detail += f" On a Jetson, JetPack fixes the TensorRT version: {need}"
-    if not fix.command and not env.jetson:
-        fix.command = f'pip install "{_requirement(release, analysis.catalog.kb)}"'
-        if env.front_end == "trtexec":
-            fix.detail += (
-                " pip's package has no trtexec: take that from NVIDIA's archive or container."
-            )
-    fix.detail = fix.detail.strip()
-
-
-def _requirement(release: str, kb: KnowledgeBase) -> str:
-    """The nearest major version with wheels: each later one removes API that the user may need."""
-    later = (r for r in kb.releases if r.python and versions.in_range(r.version, f">={release}"))
-    if (first := next(later, None)) is None:
-        return f"tensorrt>={release}"
-    return f"tensorrt>={first.version},<{versions.after(versions.shorten(first.version, 1))}"
-
-
-def _jetpack_for(release: str, kb: KnowledgeBase) -> str:
-    jetpack, known = kb.first_jetpack(release), kb.platforms.jetpacks
-    if jetpack is None:
-        return "none that we know of has this release."
-    able = {board for later in known[known.index(jetpack) :] for board in later.boards}
-    left = dict.fromkeys(board for j in known for board in j.boards if board not in able)
-    names = " and ".join(", ".join(left).rsplit(", ", 1))
-    return f"this takes JetPack {jetpack.jetpack} or later" + (
-        f", which {names} cannot run." if left else "."
+def _add_paste(fix: Fix, chosen: Chosen, analysis: Analysis, strict: bool) -> None:
+    environment, shell = analysis.environment, analysis.environment.shell
+    way = with_own_files(chosen.way, environment.files, shell)
+    values = {**chosen.values, "own_files": stock_names(environment.files)}
+    flags = split_flags(fill(way.flags, values, "sh", strict=strict))
+    edited = None
+    if way.edit or analysis.may_be(way.versions):
+        edited = edit_command(way, flags, environment, analysis.catalog)
+    if way.edit and not edited:
+        raise TemplateError("its flags do not fit into the log's command")
+    if edited:
+        alone = way.command.startswith("{{ edited") or not way.command
+        values["edited"] = Verbatim(
+            (shells.command_line if alone else shells.join)(edited.words, shell)
+        )
+    fix.before, fix.after, fix.code, fix.command, fix.flags = way.paste(
+        values, shell, strict=strict
     )
+    if edited and (way.edit or not way.command):
+        first = [shells.command_line(edited.first, shell)] if edited.first else []
+        fix.command = "\n".join([*first, fix.command or str(values["edited"])])
+        fix.flags, fix.has_flags = fix.flags if edited.program == TRTEXEC else "", True
+        # What was run is these flags alone, so it speaks only for a command that holds them as is.
+        if edited.program != TRTEXEC or first or way.command or not set(flags) <= set(edited.words):
+            return
+    fix.stock = chosen.way.paste(chosen.values)

@@ -1,7 +1,7 @@
 """Warnings, errors that a run survived, and the limits of what this report can know."""
 
 from trt_triage.advise.fixes import fixes_for
-from trt_triage.advise.prose import prose
+from trt_triage.advise.prose import title_and_cause
 from trt_triage.log.facts import command_flags
 from trt_triage.match import Analysis, Finding
 from trt_triage.match.finding import PassedRun
@@ -19,14 +19,16 @@ def notes_for(analysis: Analysis) -> list[Note]:
 
 def _note(finding: Finding, analysis: Analysis) -> Note:
     pattern, values = finding.pattern, analysis.values(finding)
-    title = prose(pattern.title, values) if pattern else "an error that no pattern explains"
+    case, title, cause = finding.case(values), "an error that no pattern explains", ""
+    if pattern:
+        title, cause = title_and_cause(pattern, case, values)
     survived = pattern is None or pattern.is_failure
     return Note(
         pattern=finding.id,
         title=f"The run went on in spite of this: {title}" if survived else title,
         harmless=pattern is not None and pattern.role == "harmless",
-        detail=prose(pattern.cause, values) if pattern else "",
-        wording=pattern.wording if pattern else "",
+        detail=cause,
+        wording="\n".join(part.wording for part in (pattern, case) if part),
         count=finding.repeats,
         evidence=finding.evidence[:1],
         fixes=fixes_for(finding, values, analysis),

@@ -1,9 +1,7 @@
 """A pattern with no log at hand, for `explain`, `search` and the site."""
 
-from typing import Any
-
 from trt_triage.advise.fixes import fixes_for
-from trt_triage.advise.prose import prose
+from trt_triage.advise.prose import prose, title_and_cause
 from trt_triage.catalog import Catalog, Entry
 from trt_triage.catalog.pattern import Role
 from trt_triage.confirm.recorded import recorded
@@ -34,15 +32,19 @@ def article(catalog: Catalog, entry: Entry) -> Article:
     own = (f for f in analysis.everything if f.pattern is pattern)
     finding = next(own, None) or Finding(entry.id, pattern, 0, [])
     # An example's format may date it, but the article is for every release.
-    analysis.environment = Environment(command=analysis.environment.command)
-    values: dict[str, Any] = analysis.values(finding)
+    shown, products = analysis.environment, list(filter(None, [pattern.product]))
+    analysis.environment = Environment(
+        products=products, command=shown.command, made_up_shapes=shown.made_up_shapes
+    )
+    values = analysis.values(finding)
+    title, cause = title_and_cause(pattern, finding.case(values), values)
     return Article(
         id=entry.id,
         stage=entry.stage,
         role=entry.role,
         error=finding.evidence[0].text if finding.evidence else entry.needle,
-        title=prose(pattern.title, values),
-        cause=prose(pattern.cause, values),
+        title=title,
+        cause=cause,
         versions=pattern.versions,
         examples=pattern.examples,
         fixes=fixes_for(finding, values, analysis),

@@ -8,15 +8,17 @@ from collections.abc import Iterator, Sequence
 import regex
 
 from trt_triage import versions
-from trt_triage.advise.fixes import fill_fix
+from trt_triage.advise.fixes import fill_fixes
 from trt_triage.authoring.examples import Example
 from trt_triage.catalog import Catalog, Pattern
-from trt_triage.catalog.pattern import Clue, compile_regex
+from trt_triage.catalog.pattern import Clue, FixTemplate, compile_regex
+from trt_triage.catalog.references import tables_in
 from trt_triage.catalog.sources import Location
-from trt_triage.catalog.templates import TemplateError, fill, holds
+from trt_triage.catalog.templates import TemplateError, Values, fill
+from trt_triage.catalog.ways import arguments_of, is_given
 from trt_triage.confirm.recorded import recordings
 from trt_triage.log.messages import MAX_LENGTH
-from trt_triage.match import examine
+from trt_triage.match import Analysis, examine
 from trt_triage.match.hits import REGEX_TIME_LIMIT
 from trt_triage.report import Fix
 
@@ -28,15 +30,10 @@ DRAFT_MARK = "TODO"
 _MODULES = {"np", "numpy", "onnx", "ort", "gs", "F", "os", "ctypes", "threading", "traceback"}
 
 
-def _lines(pattern: Pattern) -> Iterator[tuple[Location, Clue]]:
-    yield from ((("match", index), matcher) for index, matcher in enumerate(pattern.match))
-    yield from ((("clue", index), clue) for index, clue in enumerate(pattern.clue))
-
-
 def check_regexes(pattern: Pattern) -> Findings:
     """Each compiles, and gives up in time on long text that almost matches."""
-    for where, line in _lines(pattern):
-        if line.regex is None:
+    for where, line in tables_in(pattern):
+        if not isinstance(line, Clue) or line.regex is None:
             continue
         try:
             compiled = compile_regex(line.regex)
@@ -66,8 +63,8 @@ def check_examples(id: str, catalog: Catalog, examples: Sequence[Example]) -> Fi
         found = [f.id or "an unknown error" for f in analysis.everything]
         if finding is None:
             yield where, f"example {where[-1]} gives {', '.join(found) or 'nothing'}, not {id}"
-        elif finding.rivals:
-            yield where, f"{finding.rivals[0]} matches it just as well: add a guard, or `explains`"
+        elif finding.ties:
+            yield where, f"{finding.ties[0]} matches it just as well: add a guard, or `explains`"
         elif not pattern.is_failure and finding.id and analysis.findings:
             yield where, f"example {where[-1]} of a warning also fails, with {found[0]}"
     for index, matcher in enumerate(pattern.match):
@@ -87,37 +84,65 @@ def check_references(pattern: Pattern, catalog: Catalog) -> Findings:
             yield ("cuda_statuses",), f"{' and '.join(claims)} claim {status} alike"
 
 
+def check_cases(pattern: Pattern, examples: Sequence[Example]) -> Findings:
+    """Some example leads to each case, and gives each named expression a value."""
+    found = [(e.analysis.values(e.finding), e.finding) for e in examples if e.finding]
+    for name in pattern.let if found else ():
+        if all(name not in values for values, _ in found):
+            yield ("let", name), "no example gives it a value"
+    for index, case in enumerate(pattern.case if found else ()):
+        if all(finding.case(values) is not case for values, finding in found):
+            yield ("case", index), f"no example leads to the case {case.id}"
+    fixes = [(where, fix) for where, fix in tables_in(pattern) if isinstance(fix, FixTemplate)]
+    for where, fix in fixes if found else ():
+        for name in fix.arguments:
+            if not any(is_given(arguments_of(fix, values)[name]) for values, _ in found):
+                yield (*where, "arguments"), f"no example gives {name} a value. Is text in quotes?"
+
+
 def check_words(pattern: Pattern, examples: Sequence[Example]) -> Findings:
     """Templates fill in for every example, and no fix names what its releases lack."""
+    places = {id(table): where for where, table in tables_in(pattern)}
     for _, analysis, finding in examples:
         if finding is None:
             continue
         values = analysis.values(finding)
-        for name in pattern.let.keys() - values.keys():
-            if all(name not in e.analysis.values(e.finding) for e in examples if e.finding):
-                yield ("let", name), "no example gives it a value"
+        case = finding.case(values)
         for name in ("title", "cause"):
+            part = case if case and getattr(case, name) else pattern
             try:
-                fill(getattr(pattern, name), values, strict=True)
+                fill(getattr(part, name), values, strict=True)
             except TemplateError as error:
-                yield (name,), str(error)
-        fixes = []
-        for index, template in enumerate(pattern.fix):
+                yield (*places[id(part)], name), str(error)
+        fixes: list[Fix] = []
+        for template in pattern.fixes_in(case):
             try:
-                if holds(template.when, values):
-                    fixes.append(fix := fill_fix(template, values, analysis, strict=True))
-                    releases = fix.versions or pattern.versions
-                    if analysis.mainline and "env.command" in f"{template.when}{template.command}":
-                        releases = f"=={analysis.mainline}"  # It is the log's own command.
-                    problems = _fix_problems(fix, releases, analysis.catalog)
-                    yield from ((("fix", index), problem) for problem in problems)
+                if template.is_for(values):
+                    problems = _filled(template, pattern, values, analysis, fixes)
+                    yield from ((places[id(template)], problem) for problem in problems)
             except TemplateError as error:
-                yield ("fix", index), str(error)
+                yield places[id(template)], str(error)
         if pattern.is_failure and all(fix.upgrade for fix in fixes):
             yield ("fix", 0), "give a fix besides upgrading: a Jetson's TensorRT cannot change"
 
 
-def _fix_problems(fix: Fix, releases: str, catalog: Catalog) -> Iterator[str]:
+def _filled(
+    template: FixTemplate, pattern: Pattern, values: Values, analysis: Analysis, fixes: list[Fix]
+) -> Iterator[str]:
+    """Add what the template gives to `fixes`, and say what is wrong with it."""
+    for _, fix in fill_fixes(template, values, analysis, strict=True):
+        fixes.append(fix)
+        releases = fix.versions or pattern.versions
+        if fix.has_flags or "env.command" in f"{template.when}{template.command}":
+            # The rest of the command is the log's own, and fits the log's release.
+            if analysis.mainline:
+                releases = f"=={analysis.mainline}"
+            elif fix.has_flags:
+                fix = fix.model_copy(update={"command": ""})
+        yield from fix_problems(fix, releases, analysis.catalog)
+
+
+def fix_problems(fix: Fix, releases: str, catalog: Catalog) -> Iterator[str]:
     own_flags = [line for line in fix.command.splitlines() if re.match(r"\S*trtexec\b", line)]
     pasted = [fix.after, fix.code, *own_flags, fix.flags and f"trtexec {fix.flags}"]
     yield from catalog.kb.unavailable("\n".join(pasted), releases)

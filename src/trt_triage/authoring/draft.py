@@ -57,7 +57,7 @@ def write_draft(id: str, log: Path, stage: str | None, extra: Sequence[Path]) ->
 def _excerpt(log: Path, catalog: Catalog) -> str:
     """The lines that matter, less personal details."""
     with log.open("rb") as stream:
-        read = read_log(read_chunks(stream), catalog.needles)
+        read = read_log(read_chunks(stream), catalog.needles, catalog.vocabulary)
     first_error = next((m.line for m in read.messages if m.severity == "error"), 0)
     before = [line for line in read.lines if line.number < first_error]
     after = read.lines[len(before) :]

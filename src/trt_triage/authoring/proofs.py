@@ -15,11 +15,11 @@ from trt_triage.authoring.tools import run_command
 from trt_triage.authoring.trials import Trial, errors_of
 from trt_triage.catalog import Pattern
 from trt_triage.catalog.pattern import Reproducer
-from trt_triage.catalog.templates import TemplateError, fill, holds
+from trt_triage.catalog.templates import TemplateError, fill, split_flags
 from trt_triage.confirm.jobs import job_for
 from trt_triage.confirm.models import SynthesisError, model_bytes
 from trt_triage.confirm.proof import digest, method
-from trt_triage.confirm.synthesis import Experiment, split_flags
+from trt_triage.confirm.synthesis import Experiment
 from trt_triage.engines import Engine, Job, Run
 from trt_triage.match import examine
 
@@ -119,7 +119,7 @@ class ProofChecker:
         if trial.confirmation.status == "not-reproduced":
             raise NotRun("this engine does not show the failure")
         code = [fill(text, values, "code", strict=True) for text in (proof.given, proof.forward)]
-        flags = split_flags(fill(proof.flags, values, "shell", strict=True))
+        flags = split_flags(fill(proof.flags, values, "sh", strict=True))
         job = job_for(experiment.control.model_copy(update={"trtexec_args": flags}))
         paste = experiment.fix.paste
         before, after = self.snippets.run(folder, export_both, *code, paste.before, paste.after)
@@ -143,8 +143,10 @@ class ProofChecker:
 
 
 def _shows_its_fix(trial: Trial) -> bool:
-    assert trial.experiment and trial.experiment.fix
+    assert trial.experiment and trial.experiment.fix and trial.finding.pattern
     try:
-        return holds(trial.experiment.fix.template.when, trial.analysis.values(trial.finding))
+        values, fix = trial.analysis.values(trial.finding), trial.experiment.fix.template
+        offered = trial.finding.pattern.fixes_in(trial.finding.case(values))
+        return fix in offered and fix.is_for(values)
     except TemplateError:
         return False

@@ -80,6 +80,7 @@ def _check_pattern(
     found = chain(
         checks.check_examples(id, catalog, examples),
         checks.check_references(pattern, catalog),
+        checks.check_cases(pattern, examples),
         checks.check_words(pattern, examples),
         checks.check_recorded(id, catalog),
     )
@@ -100,7 +101,7 @@ def _check_others(files: Sequence[Path], catalog: Catalog) -> Iterator[Problem]:
             run_examples(catalog, entry.id) if entry.id not in reviewed else ()
         ):
             winners = [f.id for f in analysis.everything]
-            for id in reviewed.keys() & set(finding.rivals if finding else winners):
+            for id in reviewed.keys() & set(finding.ties if finding else winners):
                 yield locate(
                     reviewed[id], ("match", 0), f"it clashes with {entry.id} on its example"
                 )

@@ -11,8 +11,11 @@ from typing import Any, NamedTuple
 from trt_triage.catalog import store
 from trt_triage.catalog.kb import KnowledgeBase
 from trt_triage.catalog.pattern import Pattern, Role
+from trt_triage.catalog.product import Command, Product
+from trt_triage.catalog.remedy import Remedy, Way
 from trt_triage.errors import InputError
 from trt_triage.log import Needles, needles_for
+from trt_triage.log.signs import Vocabulary, Wording
 
 MAX_QUERY_WORDS = 60
 
@@ -35,6 +38,7 @@ class Catalog:
     def __init__(self, connection: sqlite3.Connection) -> None:
         self._connection = connection
         self._patterns: dict[str, Pattern] = {}
+        self._products: dict[str, Product] = {}
         self.kb = KnowledgeBase(self.kb_data)
 
     @cached_property
@@ -51,7 +55,47 @@ class Catalog:
         guards = [
             text for (text,) in self._query("select needle from needles where kind = 'guard'")
         ]
-        return needles_for(self.triggers, guards, dict(self._query("select * from scanners")))
+        wordings = self.vocabulary.wordings
+        rare, frequent = ([w.needle for w in wordings if w.frequent is f] for f in (False, True))
+        return needles_for([*self.triggers, *rare], [*guards, *frequent], self._scanners)
+
+    @cached_property
+    def vocabulary(self) -> Vocabulary:
+        """The lines of kb/products/."""
+        return Vocabulary((Wording(*row) for row in self.kb_data("wordings")), self._scanners)
+
+    @cached_property
+    def _scanners(self) -> dict[str, bytes]:
+        return dict(self._query("select * from scanners"))
+
+    def product(self, id: str) -> Product:
+        """Without its lines and its ways, which are looked up on their own."""
+        if id not in self._products:
+            self._products[id] = Product.model_validate(self._named("products", id))
+        return self._products[id]
+
+    def remedy(self, id: str) -> Remedy:
+        return Remedy.model_validate(self._named("remedies", id))
+
+    def ways(self, product: str, remedy: str) -> list[Way]:
+        rows = self._query("select data from kb where name = ?", f"ways/{product}/{remedy}")
+        return [Way.model_validate(way) for (data,) in rows for way in json.loads(data)]
+
+    @cached_property
+    def commands(self) -> dict[str, tuple[str, Command]]:
+        """Every product's, by name, each with its product."""
+        found = self.kb_data("commands").items()
+        return {name: (id, Command.model_validate(data)) for name, (id, data) in found}
+
+    def ids(self, folder: str) -> list[str]:
+        """Those of the products, or of the remedies."""
+        return [name.partition("/")[2] for name in self.kb_names(folder)]
+
+    def _named(self, folder: str, id: str) -> Any:
+        try:
+            return self.kb_data(f"{folder}/{id}")
+        except IndexError:
+            raise InputError(f"kb/{folder}/ has no {id}") from None
 
     def for_cuda_status(self, status: int) -> list[str]:
         """The patterns that claim this status."""

@@ -4,11 +4,11 @@ from functools import cache
 from typing import Annotated, Literal
 
 import regex
-from pydantic import AfterValidator, BaseModel, ConfigDict, Field, model_validator
+from pydantic import AfterValidator, BeforeValidator, Field, model_validator
 
-from trt_triage import versions
-from trt_triage.catalog.templates import Values, fill
-from trt_triage.report import Damage, Paste, Stage
+from trt_triage.catalog.remedy import Way
+from trt_triage.catalog.table import ONE_OR_MORE, Limited, Table, VersionRange
+from trt_triage.report import Damage, FixKind, Phase, Stage
 
 FORMAT = 1
 
@@ -41,13 +41,6 @@ def compile_regex(expression: str) -> regex.Pattern[str]:
     return regex.compile(regex.sub(shorthand, lambda found: _SHORTHANDS[found[1]], expression))
 
 
-def _version_range(text: str) -> str:
-    low, high = versions.bounds(text)
-    if low >= high:
-        raise ValueError("no version lies in this range")
-    return text
-
-
 def _needle(text: str) -> str:
     # Bytes, not characters: a shell's whole message can be three characters of Chinese.
     if len(text.encode()) < 5:
@@ -55,18 +48,8 @@ def _needle(text: str) -> str:
     return text
 
 
-VersionRange = Annotated[str, AfterValidator(_version_range)]
 Needle = Annotated[str, Field(max_length=200), AfterValidator(_needle)]
-Source = Annotated[str, Field(pattern=r"^(https://[^\s<>()\[\]`\"]+|run: .+)$")]
-
-
-class Table(BaseModel):
-    model_config = ConfigDict(extra="forbid", frozen=True, defer_build=True)
-
-    @property
-    def wording(self) -> str:
-        """Its own text, as written. Examples and other lists are left out."""
-        return "\n".join(value for _, value in self if isinstance(value, str))
+Phases = Annotated[list[Phase], ONE_OR_MORE]
 
 
 class Clue(Table):
@@ -78,7 +61,7 @@ class Clue(Table):
     )
 
 
-class Matcher(Clue):
+class Matcher(Clue, Limited):
     """One wording of the failure."""
 
     ops: list[str] = Field(default=[], description="Only when the parser names such an operator.")
@@ -91,39 +74,51 @@ class Matcher(Clue):
     examples: list[str] = Field(min_length=1, description="Logs that must give this pattern.")
 
 
-class FixTemplate(Table):
+class FixTemplate(Way):
     id: str | None = Field(default=None, description="A name for a reproducer to refer to it by.")
-    summary: str
-    versions: VersionRange = Field(description='Such as ">=8.2,<11". Write "" for any version.')
-    sources: list[Source] = Field(
-        min_length=1, description='URLs that you opened, or "run: " and what you ran.'
-    )
-    when: str | None = Field(default=None, description="An expression; false hides the fix.")
+    kind: FixKind | None = Field(default=None, description="By default its remedy's, or `cure`.")
     first: str | None = Field(default=None, description="An expression; true moves the fix up.")
-    detail: str = Field(default="", description="Why it works, and what it costs.")
-    before: str = Field(default="", description="Code that fails; needs `after`.")
-    after: str = ""
-    code: str = Field(default="", description="Code to add.")
-    language: Literal["python", "cpp", "cmake", "ini", "text"] = "python"
-    command: str = Field(default="", description="Shell commands.")
-    flags: str = Field(default="", description="Flags to add to trtexec.")
+    remedy: str | None = Field(default=None, description="One of kb/remedies/, to paste from.")
+    arguments: dict[str, str | int] = Field(default={}, description="Expressions, for the remedy.")
     upgrade: str = Field(default="", description="The first release without this failure.")
     control: bool = Field(default=False, description="Has no effect: see a reproducer's `fix`.")
 
-    def paste(self, values: Values, *, strict: bool = False) -> Paste:
-        """Raises TemplateError."""
-        code = (
-            fill(t, values, "code", strict=strict) for t in (self.before, self.after, self.code)
-        )
-        shell = (fill(t, values, "shell", strict=strict) for t in (self.command, self.flags))
-        return Paste(*code, *shell)
-
     @model_validator(mode="after")
     def _has_something_to_paste(self) -> "FixTemplate":
-        if bool(self.before) != bool(self.after):
-            raise ValueError("`before` and `after` go together")
-        if not (self.after or self.code or self.command or self.flags or self.upgrade):
+        if self.remedy:
+            if self.has_paste or self.upgrade:
+                raise ValueError("a fix with a `remedy` takes what to paste from there")
+        elif self.arguments:
+            raise ValueError("`arguments` are for a `remedy`")
+        elif not (self.has_paste or self.upgrade):
             raise ValueError("give something to paste: before and after, code, command or flags")
+        elif not (self.summary and self.sources):
+            raise ValueError("give a `summary` and `sources`, or use a `remedy`")
+        return self
+
+
+def _as_clue(clue: object) -> object:
+    return {"needle": clue} if isinstance(clue, str) else clue
+
+
+class Case(Limited):
+    """One of the causes that a failure can have. The first whose conditions all hold is chosen."""
+
+    id: str
+    clues: list[Annotated[Clue, BeforeValidator(_as_clue)]] = Field(
+        default=[], description="Only when the run holds one of these lines."
+    )
+    when: str | None = Field(default=None, description="An expression.")
+    title: str = Field(default="", description="In place of the pattern's.")
+    cause: str = Field(default="", description="In place of the pattern's.")
+    phase: Phases = Field(default=[], description="In place of the pattern's.")
+    fix: list[FixTemplate] = Field(default=[], description="In place of the pattern's, if any.")
+    keep_fixes: bool = Field(default=False, description="The pattern's fixes follow its own.")
+
+    @model_validator(mode="after")
+    def _has_a_condition(self) -> "Case":
+        if not (self.clues or self.when or self.only or self.unless):
+            raise ValueError("give `clues`, `when`, `only` or `unless`")
         return self
 
 
@@ -166,6 +161,8 @@ class Pattern(Table):
         description="cause: a root error. symptom: a root error only if nothing came before it. "
         "follow-on: never a root error. warning: worth acting on. harmless: can be ignored."
     )
+    product: str | None = Field(default=None, description="Whose failure it is: kb/products/.")
+    phase: Phases = Field(default=[], description="Those it can occur in, the usual one first.")
     title: str
     cause: str
     op: str | None = Field(default=None, description="The operator to blame, when always the same.")
@@ -191,6 +188,7 @@ class Pattern(Table):
     )
     match: list[Matcher] = Field(min_length=1)
     clue: list[Clue] = []
+    case: list[Case] = []
     fix: list[FixTemplate] = []
     reproducer: list[Reproducer] = []
 
@@ -202,12 +200,24 @@ class Pattern(Table):
     def examples(self) -> list[str]:
         return [example for matcher in self.match for example in matcher.examples]
 
+    @property
+    def all_fixes(self) -> list[FixTemplate]:
+        return [*self.fix, *(fix for case in self.case for fix in case.fix)]
+
+    @property
+    def all_clues(self) -> list[Clue]:
+        return [*self.clue, *(clue for case in self.case for clue in case.clues)]
+
+    def fixes_in(self, case: Case | None) -> list[FixTemplate]:
+        own = case.fix if case else []
+        return own if case and own and not case.keep_fixes else [*own, *self.fix]
+
     def fix_of(self, reproducer: Reproducer) -> FixTemplate | None:
-        return next((fix for fix in self.fix if fix.id and fix.id == reproducer.fix), None)
+        return next((fix for fix in self.all_fixes if fix.id and fix.id == reproducer.fix), None)
 
     @model_validator(mode="after")
     def _reproducers_name_one_fix(self) -> "Pattern":
-        ids = [fix.id for fix in self.fix if fix.id]
+        ids = [fix.id for fix in self.all_fixes if fix.id]
         for reproducer in self.reproducer:
             if reproducer.proof and not reproducer.fix:
                 raise ValueError("a reproducer with a `proof` needs the `fix` that it proves")
@@ -219,6 +229,8 @@ class Pattern(Table):
     def _is_complete(self) -> "Pattern":
         if self.role in ("cause", "symptom", "warning") and not self.fix:
             raise ValueError("give at least one [[fix]]")
+        if len({case.id for case in self.case}) < len(self.case):
+            raise ValueError("two cases have the same id")
         if self.is_failure and not (self.reproducer or self.no_reproducer):
             raise ValueError("give a [[reproducer]], or say why there is none in `no_reproducer`")
         return self

@@ -5,9 +5,9 @@ import os
 import re
 from collections.abc import Iterator, Sequence
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
-from pydantic import ValidationError
+from pydantic import BaseModel, ValidationError
 
 from trt_triage.catalog.pattern import FORMAT, Pattern
 from trt_triage.errors import InputError
@@ -18,6 +18,7 @@ ROOT = _PACKAGED if _PACKAGED.is_dir() else _HERE.parents[2]
 """A wheel holds the data beside the code; a checkout holds it at its top."""
 PATTERNS = ROOT / "patterns"
 KB = ROOT / "kb"
+PRODUCTS, REMEDIES = KB / "products", KB / "remedies"
 CORPUS = ROOT / "corpus"
 IN_CHECKOUT = ROOT != _PACKAGED
 SHIPPED_CATALOGUE = _PACKAGED / "catalogue.db"
@@ -26,6 +27,7 @@ PATTERN_ID = re.compile(r"[a-z0-9]+(?:-[a-z0-9]+)*")
 
 Location = tuple[str | int, ...]
 """A place in a TOML file, such as ("fix", 0, "versions")."""
+_Schema = TypeVar("_Schema", bound=BaseModel)
 
 
 class PatternError(InputError):
@@ -68,6 +70,10 @@ def read_toml(path: Path) -> dict[str, Any]:
 
 
 def read_pattern(path: Path) -> Pattern:
+    return read_file(path, Pattern)
+
+
+def read_file(path: Path, schema: type[_Schema]) -> _Schema:
     """Raises PatternError, with every problem that the schema finds."""
     data = read_toml(path)
     if isinstance(data.get("format"), int) and data["format"] > FORMAT:
@@ -76,7 +82,7 @@ def read_pattern(path: Path) -> Pattern:
     if not PATTERN_ID.fullmatch(path.stem):
         raise PatternError(path, [((), "name the file in lower case, with hyphens between words")])
     try:
-        return Pattern.model_validate(data)
+        return schema.model_validate(data)
     except ValidationError as error:
         problems = [(e["loc"], e["msg"].removeprefix("Value error, ")) for e in error.errors()]
         raise PatternError(path, problems) from error

@@ -1,24 +1,23 @@
 """Fill in a pattern's templates. They are sandboxed, and captures stay text in any code."""
 
-import math
 import re
 import shlex
-from collections.abc import Callable, Iterable, Mapping
-from functools import cache, lru_cache
-from typing import Any, Literal
+from collections.abc import Callable, Mapping
+from functools import cache, lru_cache, partial
+from typing import Any, Literal, get_args
 
 import jinja2
 from jinja2.sandbox import ImmutableSandboxedEnvironment
 
-from trt_triage.shapes import format_shape
+from trt_triage import shells
+from trt_triage.catalog.helpers import FILTERS
 
-Kind = Literal["prose", "code", "shell", "model"]
+Kind = Literal["prose", "code", "model"] | shells.Shell
 Values = Mapping[str, Any]
 
 MAX_OUTPUT = 20_000
-MAX_RANK = 8
 
-_TAG = re.compile(r"\{[{%].*?[%}]\}", re.DOTALL)
+TAG = r"\{[{%].*?[%}]\}"
 
 
 class TemplateError(Exception):
@@ -52,35 +51,10 @@ class _Sandbox(ImmutableSandboxedEnvironment):
         return super().call_binop(context, operator, left, right)
 
 
-def _dims(text: object) -> list[int]:
-    """The dimensions in `[1,3,224]` or `1x3x224`. One that is a name, not a number, is -1."""
-    if isinstance(text, list | tuple):
-        return list(text)
-    parts = re.split(r",|(?<=\d)x(?=-?\d)", str(text or "").strip("[]() "))
-    found = [part.strip() for part in parts if part.strip()][:MAX_RANK]
-    return [int(part) if re.fullmatch(r"-?\d{1,18}", part) else -1 for part in found]
-
-
-def _size(count: float) -> str:
-    return f"{count / 2**30:.1f} GiB" if count >= 2**30 else f"{math.ceil(count / 2**20)} MiB"
-
-
-def _shell_words(words: Iterable[str]) -> Verbatim:
-    return Verbatim(shlex.join(words))
-
-
-_FILTERS: dict[str, Callable[..., object]] = {
-    "dims": _dims,
-    "shape": lambda dims: format_shape(tuple(dims)),
-    "csv": lambda values: ",".join(map(str, values)),
-    "volume": math.prod,
-    "size": _size,
-    "shell": _shell_words,
-}
 # With forward slashes, a Windows path is still a path.
 _QUOTE: dict[Kind, Callable[[str], str]] = {
     "prose": lambda text: text.replace("`", "'"),
-    "shell": shlex.quote,
+    **{shell: partial(shells.quote, shell=shell) for shell in get_args(shells.Shell)},
     "code": lambda text: re.sub(r"""["'`$;{}#\n]""", "_", text.replace("\\", "/")),
     "model": lambda text: re.sub(r"[^\w./:,*()\[\] +-]", "_", text.replace("\\", "/"), flags=re.A),
 }
@@ -104,7 +78,8 @@ def _environment(kind: Kind, strict: bool) -> _Sandbox:
         trim_blocks=kind != "prose",
         lstrip_blocks=kind != "prose",
     )
-    environment.filters.update(_FILTERS)
+    shell: shells.Shell = "cmd" if kind == "cmd" else "powershell" if kind == "powershell" else "sh"
+    environment.filters.update(FILTERS, shell=lambda words: Verbatim(shells.join(words, shell)))
     return environment
 
 
@@ -115,6 +90,8 @@ def _template(source: str, kind: Kind, strict: bool) -> jinja2.Template:
 
 def fill(source: str, values: Values, kind: Kind = "prose", *, strict: bool = False) -> str:
     """Raises TemplateError. With `strict`, also for printing a capture that is absent."""
+    if kind in ("cmd", "powershell"):  # Neither continues a line after a backslash.
+        source = re.sub(r" +\\\n *", " ", source)
     text = source
     if "{{" in source or "{%" in source:
         try:
@@ -144,6 +121,14 @@ def holds(condition: str | None, values: Values) -> bool:
     return not condition or bool(evaluate(condition, values))
 
 
+def split_flags(flags: str) -> list[str]:
+    """Of flags that were filled in for sh. Raises TemplateError."""
+    try:
+        return shlex.split(flags)
+    except ValueError as error:
+        raise TemplateError(f"flags: {error}") from error
+
+
 def without_tags(source: str) -> str:
     """What is left to say when a template cannot be filled in."""
-    return " ".join(_TAG.sub("...", source).split())
+    return " ".join(re.sub(TAG, "...", source, flags=re.DOTALL).split())

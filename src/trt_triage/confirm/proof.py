@@ -35,7 +35,7 @@ def digest(experiment: Experiment) -> str:
     fix, template = experiment.fix, experiment.template
     assert fix and template.proof
     written = [
-        [getattr(fix.template, part) for part in Paste._fields],
+        [getattr(fix.way, part) for part in Paste._fields],
         [template.model, template.flags, template.stage, template.damage, template.override_shapes],
         [template.proof.given, template.proof.forward, template.proof.flags],
     ]

@@ -1,11 +1,12 @@
 """A finding's reproducer and control, written out from the log's own values."""
 
 import re
-import shlex
 from dataclasses import dataclass, replace
 
 from trt_triage.catalog.pattern import FixTemplate, Reproducer
-from trt_triage.catalog.templates import TemplateError, Values, fill, holds
+from trt_triage.catalog.remedy import Way
+from trt_triage.catalog.templates import TemplateError, Values, fill, holds, split_flags
+from trt_triage.catalog.ways import ways_of
 from trt_triage.confirm.jobs import is_carried
 from trt_triage.confirm.one_node import OneNode
 from trt_triage.log import ParserReport
@@ -15,6 +16,7 @@ from trt_triage.report import Environment, Paste, Reproduction
 from trt_triage.shapes import SHAPE_FLAGS
 
 _THE_NODE_ALONE = Reproducer(model="{{ one_node(parsed.op, removed=fixed) }}")
+_AS_TRTEXEC = {"products": ["trtexec"], "language": None, "windows": False, "shell": "sh"}
 
 
 @dataclass(frozen=True)
@@ -22,6 +24,8 @@ class AppliedFix:
     """The fix that a control applies."""
 
     template: FixTemplate
+    way: Way
+    """The fix itself, or trtexec's way of doing its remedy."""
     paste: Paste
     provable: bool
     """The reproducer has a proof, and it is for logs like this one."""
@@ -49,7 +53,11 @@ def synthesize(finding: Finding, analysis: Analysis) -> Experiment | None:
     fix = None
     if pattern and (named := pattern.fix_of(template)):
         provable = template.proof is not None and holds(template.proof.when, values)
-        fix = AppliedFix(named, named.paste(values), provable)
+        # A control is built as trtexec would. Another product's way is other text, and not run.
+        plain = analysis.environment.model_copy(update=_AS_TRTEXEC)
+        any_release = {"env": plain, "may_be": lambda _: True} if named.remedy else {}
+        for chosen in ways_of(named, values | any_release, analysis.catalog)[:1]:
+            fix = AppliedFix(named, chosen.way, chosen.way.paste(chosen.values), provable)
     failing = _write(template, {**values, "fixed": False})
     if fix and fix.paste.flags:
         control = _with_flags(failing, fix.paste.flags)
@@ -64,14 +72,6 @@ def unnamed(reproduction: Reproduction) -> Reproduction:
     return reproduction.model_copy(
         update={"model": re.sub(r'\["[^"]*"\] ', "", reproduction.model)}
     )
-
-
-def split_flags(flags: str) -> list[str]:
-    """Raises TemplateError."""
-    try:
-        return shlex.split(flags)
-    except ValueError as error:
-        raise TemplateError(f"flags: {error}") from error
 
 
 def _with_flags(failing: Reproduction, flags: str) -> Reproduction:
@@ -101,7 +101,7 @@ def _write(template: Reproducer, values: Values) -> Reproduction:
     fixed = values["fixed"]
     return Reproduction(
         model=re.sub(r"\n\s*\n", "\n", fill(template.model, values, "model", strict=True)),
-        trtexec_args=split_flags(fill(template.flags, values, "shell", strict=True)),
+        trtexec_args=split_flags(fill(template.flags, values, "sh", strict=True)),
         # The control for a bad plan is the build of a good one, which takes no GPU.
         stage="build" if fixed and template.stage.startswith("load") else template.stage,
         damage=None if fixed else template.damage,

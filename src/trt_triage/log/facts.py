@@ -7,15 +7,13 @@ from trt_triage.errors import InputError
 from trt_triage.log.jetson import is_jetson
 from trt_triage.log.messages import Message
 from trt_triage.report import Environment
-from trt_triage.shapes import Profile, ShapeRange, parse_shapes, profile_from_flags
+from trt_triage.shapes import Profile, Shape, ShapeRange, profile_from_flags
 from trt_triage.versions import from_banner, is_rtx, shorten
 
-EXPORT_START = "starting export with TensorRT"
-VALUED = ("TensorRT version", "TensorRT Version", EXPORT_START, "Opset version")
+VALUED = ("TensorRT version", "TensorRT Version", "Opset version")
 NEEDLES = (
     *VALUED,
-    *("TensorRT-RTX", "Selected Device: ", "Compute Capability: ", "Producer name"),
-    *("Producer version", "Input build shape"),
+    *("TensorRT-RTX", "Producer name", "Producer version"),
     "ONNX IR version",  # Padded with spaces, so a guard on its value would not keep the line.
 )
 
@@ -26,9 +24,8 @@ _STATED_VERSIONS = [
     for statement in (
         r"TensorRT(?:[- _]RTX)? version ?(?:is|[:=])? ?\[?v?(?:TensorRT[- ]?)?VERSION",
         r"expecting library version VERSION",
-        r"TensorRT mismatch\. Compiled against version \S+ but loaded VERSION",
         r"libnvinfer_builder_resource\w*\.so\.VERSION",
-        r"^[\w: ]{0,40}starting export with TensorRT VERSION|^TensorRT:? VERSION",
+        r"^TensorRT:? VERSION",
         r"(?:Using cached|Downloading) tensorrt[\w-]{0,20}?-VERSION",
         r"(?:DIT/release|helpers/rel)[/-]VERSION",
         r"\b(?:I am|I'm|we are|we're) (?:using|on|running) TensorRT v?VERSION",
@@ -53,51 +50,50 @@ _RTX = re.compile(
     r"|operator: DeformConv \(importFallback"
 )
 _OLD_NODE_HEADER = re.compile(r"While parsing node number \d+ \[\w+\]")
-_FRONT_ENDS = {
-    "trtexec": r"TensorRT\.trtexec",
-    "DeepStream": r"NvDsInfer|gstnvinfer|nvdsinfer_",
-    "TensorRT-LLM": r"TensorRT-LLM|TRT-LLM|tensorrt_llm",
-    "Torch-TensorRT": r"Torch-TensorRT|torch_tensorrt",
-    "torch2trt": r"torch2trt",
-    "Triton": r"tritonserver|model_lifecycle\.cc|model_repository_manager",
-    "ONNX Runtime": r"onnxruntime:|TensorrtExecutionProvider",
-    "TF-TRT": r"tf2tensorrt|TF-TRT|\bDefaultLogger ",
-    "mmdeploy": r"mmdeploy|TRTNet: ",
-    "Ultralytics": r"[Uu]ltralytics",
-    "Polygraphy": r"/polygraphy[/ ]|polygraphy\.exception",
-}
-_GPU = re.compile(r"(?:Selected Device|GPU Type|NVIDIA GPU) ?: ?([\w][\w .()-]{1,60})$", re.M)
-_WINDOWS = re.compile(r"\b[A-Za-z]:\\\w|\.(?:dll|exe)\b|nvinfer1::\w+::[\w`' :-]{1,200}::\d+\]")
+_WINDOWS = re.compile(
+    r"\b[A-Za-z]:\\{1,2}\w|(?<![\w/])[A-Z]:/\w|\.(?:dll|exe)\b|\[WinError "
+    r"|nvinfer1::\w+::[\w`' :-]{1,200}::\d+\]|' is not recognized as "
+)
+_POWERSHELL = re.compile(
+    r"(?<!\S)PS [A-Z]:\\|name of a cmdlet|\+ CategoryInfo|FullyQualifiedErrorId"
+)
+_LINUX = re.compile(r"/(?:home|usr|opt|root|tmp)/|\.so\b|\(core dumped\)")
 _COMMAND = re.compile(r"^&&&& \w+ \S+ (?:\[[^]]*\] )*# (.+)", re.M)
 # The banner has no quotes, so the program's path and a file's run on over their spaces.
 _ARGUMENT = re.compile(
     r"^[^=]{1,300}?trtexec(?:\.exe)?(?= -)"
     r"|--\w+=(?:(?! -\S|\.onnx )[^=]){1,300}\.\w+(?= -|\s*$)|\S+"
 )
-_BUILD_SHAPE = re.compile(r"Input build shape(?: \(profile 0\))?: (\S+)=(\S+)\+(\S+)\+(\S+)")
 
 
 def read_environment(messages: Sequence[Message], raw: str) -> Environment:
-    """`raw` is the same lines with their prefixes, which tell the front end and the release."""
+    """`raw` is the same lines with their prefixes, which tell the release."""
     text = "\n".join(message.text for message in messages)
-    gpu = _first(_GPU, text)
+    said = [sign.facts for message in messages for sign in message.signs if sign.facts]
+    first = {name: value for facts in reversed(said) for name, value in facts.items()}
+    gpu, windows = first.get("gpu"), bool(_WINDOWS.search(text) or _POWERSHELL.search(text))
+    made_up = {f["input"]: _shape(f["made_up"]) for f in said if {"input", "made_up"} <= f.keys()}
     opset = _first(r"Opset version: ?(\d{1,3})\b", text)
     producer = _first(r"Producer name: (\S+)", text), _first(r"Producer version: (\d\S*)", text)
-    version = _version(text)
+    version = _version(text, first.get("release"))
     arguments = banner_command(text)
     return Environment(
         tensorrt=version,
         inferred=None if version else _inferred_range(raw),
         rtx=is_rtx(version) if version else bool(_RTX.search(raw)),
-        front_end=next((name for name, mark in _FRONT_ENDS.items() if re.search(mark, raw)), None),
         gpu=gpu,
-        compute_capability=_first(r"Compute Capability: (\d{1,2}\.\d)", text),
+        compute_capability=first.get("capability"),
         jetson=is_jetson(gpu, text),
-        windows=bool(_WINDOWS.search(text)),
+        windows=windows,
+        linux=not windows and bool(_LINUX.search(text)),
+        shell="powershell" if windows and _POWERSHELL.search(text) else "cmd" if windows else "sh",
         opset=int(opset) if opset else None,
         producer=" ".join(filter(None, producer)) or None,
         command=arguments,
-        shapes={name: list(shapes) for name, shapes in _profile(text, arguments).items()},
+        shapes={
+            name: list(s) for name, s in _profile(said, arguments).items() if name not in made_up
+        },
+        made_up_shapes=made_up,
     )
 
 
@@ -110,7 +106,8 @@ def announced_release(message: Message) -> str | None:
     text = message.text
     announces = text.startswith(("&&&& ", "TensorRT version", "Using TensorRT version"))
     logged = message.severity == "info" and text.startswith("TensorRT Version")
-    version = _version(text) if announces or logged or EXPORT_START in text else None
+    started = (sign.facts.get("release") for sign in message.signs if sign.meaning == "started")
+    version = _version(text) if announces or logged else next(started, None)
     return version and shorten(version, 2)
 
 
@@ -125,9 +122,12 @@ def _first(pattern: str | re.Pattern[str], text: str) -> str | None:
     return found[found.lastindex or 0] if found else None
 
 
-def _version(text: str) -> str | None:
+def _version(text: str, printed: str | None = None) -> str | None:
+    """`printed` is the one that a product's own line gives."""
     if banner := _first(_BANNER, text):
         return from_banner(banner)
+    if printed:
+        return printed
     # An issue form puts a field's name and its value on lines of their own.
     text = re.sub(r"(?im)^#+ (TensorRT version)\n", r"\1: ", text)
     lines = [line for line in text.splitlines() if re.search(r"\d\.\d", line)]
@@ -146,12 +146,17 @@ def _inferred_range(raw: str) -> str | None:
     return ",".join(filter(None, (first and f">={first}", end and f"<{end}"))) or None
 
 
-def _profile(text: str, arguments: Sequence[str]) -> Profile:
+def _shape(text: str) -> Shape:
+    return tuple(map(int, text.split("x")))
+
+
+def _profile(said: Sequence[dict[str, str]], arguments: Sequence[str]) -> Profile:
+    printed = {
+        facts["input"]: ShapeRange(*(_shape(facts[point]) for point in ShapeRange._fields))
+        for facts in said
+        if {"input", *ShapeRange._fields} <= facts.keys()
+    }
     try:
-        printed = {
-            name: ShapeRange(*(parse_shapes(f"_:{shape}")["_"] for shape in shapes))
-            for name, *shapes in _BUILD_SHAPE.findall(text)
-        }
-        return printed or profile_from_flags(command_flags(arguments))
+        return profile_from_flags(command_flags(arguments)) | printed
     except InputError:
-        return {}  # Malformed shapes are among the failures that a log can show.
+        return printed  # Malformed shapes are among the failures that a log can show.

@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from itertools import zip_longest
-from typing import Literal
+from typing import Literal, NamedTuple
 
 from trt_triage.log.endings import Ending, read_ending
 from trt_triage.log.lines import Line
@@ -106,6 +106,15 @@ _ERROR_NUMBER = re.compile(r"^Error\[\d+\]: ")
 _PARSER_STATUS = re.compile(r"\[\d{1,2}\] ")
 
 
+class Sign(NamedTuple):
+    """What a line of kb/products/ says that a message means."""
+
+    product: str
+    meaning: str
+    facts: dict[str, str]
+    in_prefix: bool
+
+
 @dataclass(slots=True)
 class Message:
     line: int
@@ -123,6 +132,10 @@ class Message:
     repeats: int = 1
     ending: Ending | None = None
     """It says that a process failed."""
+    signs: tuple[Sign, ...] = ()
+
+    def means(self, *meanings: str) -> bool:
+        return any(sign.meaning in meanings for sign in self.signs)
 
 
 def read_messages(lines: Sequence[Line], needles: Needles) -> list[Message]:

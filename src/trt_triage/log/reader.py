@@ -14,6 +14,7 @@ from trt_triage.log.messages import Message, read_messages
 from trt_triage.log.needles import Needles
 from trt_triage.log.parser_reports import ParserReport, read_parser_reports
 from trt_triage.log.runs import Run, read_runs
+from trt_triage.log.signs import Vocabulary
 from trt_triage.log.undecoded import undecoded_notes
 from trt_triage.report import Environment, Evidence, Note
 
@@ -36,18 +37,15 @@ class Log:
     def cite(self, message: Message, text: str) -> Evidence:
         return self.lines[message.row].place.cite(text)
 
-    def environment(self, run: Run | None = None) -> Environment:
-        """The facts of a run; by default, of trtexec's first. Others lend it only their machine."""
+    def environment(self, run: Run) -> Environment:
+        """The facts of a run. Others lend it only their machine."""
         if len(self.runs) <= 1:
             return _read_environment(self.messages, self.lines)
-        run = run or next((run for run in self.runs if run.verdict), None)
-        if run is None:
-            return self._around_trtexec
         own = self._of([run], run.banner)
-        around = self._around_trtexec
-        machine = around if run.verdict else self._of(self.runs)
-        own.front_end = own.front_end or around.front_end
-        own.windows |= machine.windows
+        machine = self._around_trtexec if run.verdict else self._whole
+        own.linux |= machine.linux and not own.windows
+        if machine.windows and not own.windows:
+            own.windows, own.linux, own.shell = True, False, machine.shell
         if not own.gpu:
             own.gpu, own.compute_capability = machine.gpu, machine.compute_capability
             own.jetson |= machine.jetson
@@ -56,6 +54,17 @@ class Log:
         if version and (machine.rtx or versions.in_range(version, own.inferred or "")):
             own.tensorrt, own.inferred, own.rtx = version, None, machine.rtx
         return own
+
+    @cached_property
+    def named_in_prefixes(self) -> list[str]:
+        """The products whose loggers wrote anywhere but in a run of trtexec's."""
+        around = (self.messages[at] for run in self.runs if not run.verdict for at in run.span)
+        signs = (sign for message in around for sign in message.signs if len(self.runs) > 1)
+        return list({s.product: 0 for s in signs if s.meaning == "mark" and s.in_prefix})
+
+    @cached_property
+    def _whole(self) -> Environment:
+        return self._of(self.runs)
 
     @cached_property
     def _around_trtexec(self) -> Environment:
@@ -77,20 +86,21 @@ def needles_for(
     literals: Iterable[str], once: Iterable[str] = (), compiled: Mapping[str, bytes] | None = None
 ) -> Needles:
     """The caller's needles, and those that the reader needs for itself."""
-    own = (BANNER, tracebacks.HEADER, *messages.NEEDLES, *facts.NEEDLES, *runs.NEEDLES)
+    own = (BANNER, tracebacks.HEADER, *messages.NEEDLES, *facts.NEEDLES)
     return Needles((*own, *endings.NEEDLES, *literals), once, compiled or {})
 
 
-def read_log(chunks: Iterable[Chunk], needles: Needles) -> Log:
-    return Reader(needles).read(chunks)
+def read_log(chunks: Iterable[Chunk], needles: Needles, vocabulary: Vocabulary) -> Log:
+    return Reader(needles, vocabulary).read(chunks)
 
 
 class Reader:
     """Reads one log. While it waits for a chunk, `log` gives what has been read so far."""
 
-    def __init__(self, needles: Needles) -> None:
-        self._needles, self._places = needles, Places()
-        self._filter = LineFilter(needles, {*endings.NEEDLES, *facts.VALUED}, self._places)
+    def __init__(self, needles: Needles, vocabulary: Vocabulary) -> None:
+        self._needles, self._vocabulary, self._places = needles, vocabulary, Places()
+        valued = {*endings.NEEDLES, *facts.VALUED, *vocabulary.numbered}
+        self._filter = LineFilter(needles, valued, self._places)
         self._unfinished = b""
         self._part: tuple[str | None, int | None] = (None, None)
         self._warnings: list[str] = []
@@ -105,7 +115,9 @@ class Reader:
 
     def log(self) -> Log:
         lines = self._filter.lines(unescape_block(self._unfinished))
-        found = runs.without_empty_builds(read_messages(lines, self._needles))
+        found = read_messages(lines, self._needles)
+        self._vocabulary.mark(found)
+        found = runs.without_empty_builds(found)
         tracebacks.mark_exceptions(found)
         parts = lines, found, read_runs(found), read_parser_reports(found), self._filter.overflowed
         notes = [Note(title=UNREAD, detail=why, harmless=False) for why in self._warnings]

@@ -7,7 +7,7 @@ from itertools import groupby, pairwise
 from typing import Literal
 
 from trt_triage.log.endings import announces_stop, may_follow_stop
-from trt_triage.log.facts import EXPORT_START, announced_release, banner_command, command_flags
+from trt_triage.log.facts import announced_release, banner_command, command_flags
 from trt_triage.log.messages import Message
 from trt_triage.log.tracebacks import HEADER
 from trt_triage.versions import in_range
@@ -15,21 +15,8 @@ from trt_triage.versions import in_range
 Verdict = Literal["passed", "failed", "unfinished"]
 
 _BANNER = re.compile(r"&&&& (RUNNING|PASSED|FAILED)")
-_BUILT, _LOADED = "Engine built in", "Engine deserialized in"
-_OWN_SUCCESS = ("Engine generation completed in", _BUILT, _LOADED)
-_REPORTED_SUCCESS = re.compile(
-    r"export success|serialize cuda engine to file.{1,300} successfully|Load new model:.{1,300} suc"
-    r"|engine (?:\w+ )?(?:successfully (?:saved|built)|(?:saved|built|created) successfully)",
-    re.IGNORECASE,
-)
-_EMPTY_ENGINE = "Created engine with size: 0 MiB"
-_REBUILD = "Trying to create engine from model files"
-_DEVICE = "Selected Device"
-_SKIPPED = "Skipped inference phase"
-_GAVE_UP = ("Engine set up failed", "Engine deserialization failed")
 _NO_INFERENCE = {"skipInference", "buildOnly"}
 _NO_LOADING = {"safe", "buildDLAStandalone", "runtimePlatform", "getPlanVersionOnly"}
-NEEDLES = (_REBUILD, *_OWN_SUCCESS, _EMPTY_ENGINE, _SKIPPED, "export success", "successfully")
 
 
 @dataclass
@@ -71,9 +58,9 @@ def _forget_harmless_endings(messages: Sequence[Message]) -> None:
         if message.ending is None:
             continue
         subject = message.ending.subject
-        outlived = subject == "unknown" and message.row < succeeded.get(message.speaker, -1)
+        recovered = subject == "unknown" and message.row < succeeded.get(message.speaker, -1)
         stopped = subject == "background" or (stopping and may_follow_stop(message.text))
-        if outlived or (stopped and succeeded):
+        if recovered or (stopped and succeeded):
             message.ending = None
 
 
@@ -127,7 +114,7 @@ def _doubt_overlapped(
             # It may write until the next verdict, or have died before the next run began.
             later = (at for at in range(run.span.stop, len(messages)) if _closes(messages[at]))
             other, until = run, until if until > run.span.stop else next(later, len(messages))
-            in_turn = any(_DEVICE in message.text for message in own)
+            in_turn = any("gpu" in sign.facts for message in own for sign in message.signs)
 
 
 def _closes(message: Message) -> bool:
@@ -147,22 +134,22 @@ def _asks_for_help(command: Sequence[str]) -> bool:
 def _attempts(messages: Sequence[Message], run: Run) -> Iterator[Run]:
     """With no closing banner, a run ends where it died, or where the next announces itself."""
     starts, releases = [run.span.start], dict[int, str]()
-    ended, exporting = None, False
+    ended, begun = None, False
     for position in run.span:
         message, start = messages[position], None
-        release, exports = announced_release(message), EXPORT_START in message.text
+        release, begins = announced_release(message), message.means("started")
         if message.ending and message.ending.subject == "job":
             ended = position + 1
         elif ended and (release or reports_success(message)):
             start = ended
-        elif release and (releases.get(starts[-1], release) != release or (exports and exporting)):
+        elif release and (releases.get(starts[-1], release) != release or (begins and begun)):
             start = position
         if start and run.verdict in (None, "unfinished"):
             starts.append(start)
-            ended, exporting = None, False
+            ended, begun = None, False
         if release:
             releases.setdefault(starts[-1], release)
-        exporting |= exports
+        begun |= begins
     for start, stop in pairwise([*starts, run.span.stop]):
         span, release = range(start, stop), releases.get(start)
         yield replace(run if start == run.span.start else Run(span), span=span, release=release)
@@ -176,7 +163,7 @@ def _judged(messages: Sequence[Message], run: Run) -> Run:
     if run.verdict == "passed" and run.banner is not None:
         flags = command_flags(banner_command(messages[run.banner].text))
         run.overruled = _plan_did_not_load(own, flags, run.release)
-        gave_up = any(message.text.startswith(_GAVE_UP) for message in own)
+        gave_up = any(message.means("failed") for message in own)
         if run.overruled or gave_up or run.death is not None:
             run.verdict = "failed"
     return run
@@ -198,11 +185,11 @@ def _plan_did_not_load(own: Sequence[Message], flags: dict[str, str], release: s
     """From 8.4, trtexec without inference loads the plan and passes whatever comes of that."""
     if _NO_INFERENCE.isdisjoint(flags) or not _NO_LOADING.isdisjoint(flags):
         return False
-    if any(_LOADED in m.text for m in own) or (release and in_range(release, ">=5,<8.4")):
+    if any(m.means("loaded") for m in own) or (release and in_range(release, ">=5,<8.4")):
         return False
     if "loadEngine" in flags:
-        return any(_is_error(m) or m.text.startswith(_SKIPPED) for m in own)
-    built = next((at for at, m in enumerate(own) if m.text.startswith(_BUILT)), len(own))
+        return any(_is_error(m) or m.means("skipped") for m in own)
+    built = max((at for at, m in enumerate(own) if m.means("built")), default=len(own))
     return any(map(_is_error, own[built:]))
 
 
@@ -237,26 +224,19 @@ def without_empty_builds(messages: Sequence[Message]) -> list[Message]:
     return [
         message
         for before, message in zip([None, *messages], messages, strict=False)
-        if not (before and before.text == _EMPTY_ENGINE and engine_completed(message))
+        if not (before and before.means("built-nothing") and engine_completed(message))
     ]
 
 
 def engine_completed(message: Message) -> bool:
-    """TensorRT itself says that it built or loaded an engine."""
-    return message.text.startswith(_OWN_SUCCESS)
+    """TensorRT itself, or trtexec, says that it built or loaded an engine."""
+    return message.means("built", "loaded")
 
 
 def reports_success(message: Message) -> bool:
     """Anyone says so. Some programs do that even after a failure."""
-    text = message.text
-    claimed = text.startswith("&&&& PASSED") or ("suc" in text and _REPORTED_SUCCESS.search(text))
-    return engine_completed(message) or bool(claimed)
+    return message.means("built", "loaded", "succeeded") or message.text.startswith("&&&& PASSED")
 
 
 def is_opening(text: str) -> bool:
     return text.startswith("&&&& RUNNING")
-
-
-def starts_rebuild(message: Message) -> bool:
-    """DeepStream falls back to the model when it cannot load an engine."""
-    return _REBUILD in message.text

@@ -33,12 +33,12 @@ def combine(
 ) -> Analysis:
     """`version` overrides the log's."""
 
-    def environment(run: Run | None) -> Environment:
-        found = log.environment(run)
+    def environment(ranking: Ranking | None) -> Environment:
+        found = ranking.environment if ranking else Environment()
         stated = {"tensorrt": version, "inferred": None, "rtx": is_rtx(version)} if version else {}
         return found.model_copy(update=stated)
 
-    def analysis(run: Run | None, failures: list[Finding], warnings: list[Finding]) -> Analysis:
+    def analysis(run: Ranking | None, failures: list[Finding], warnings: list[Finding]) -> Analysis:
         passed = any(ranking.passed for ranking in rankings)
         outcome: Outcome = "failed" if failures else "succeeded" if passed else "inconclusive"
         return Analysis(outcome, environment(run), failures, warnings, catalog, log.overflowed)
@@ -47,21 +47,27 @@ def combine(
     failures = _merge(found, by_release=not version)
     warnings = _merge((_Found(f, r) for r in rankings for f in r.warnings), by_release=False)
     failed = failures[0].ranking.run if failures else None
-    whole = analysis(failed, [f for f, _ in failures], [f for f, _ in warnings])
+    main = failures[0].ranking if failures else max(rankings, key=_weight, default=None)
+    whole = analysis(main, [f for f, _ in failures], [f for f, _ in warnings])
     whole.has_stderr = any(ranking.has_stderr for ranking in rankings)
     whole.reports = log.reports
     whole.overruled = any(ranking.run.overruled for _, ranking in found)
     if len(rankings) == 1:
         return whole
     for ranking in dict.fromkeys(ranking for _, ranking in (*failures, *warnings)):
-        own = analysis(ranking.run, ranking.failures, ranking.warnings)
+        own = analysis(ranking, ranking.failures, ranking.warnings)
         own.has_stderr = ranking.has_stderr
         for finding in own.everything:
             finding.run = own
     if failed and (other := _passed_after(log, failed, rankings)):
         speakers = {log.messages[run.span.start].speaker for run in (failed, other.run)}
-        whole.passed = PassedRun(other.success(), environment(other.run), len(speakers) > 1)
+        whole.passed = PassedRun(other.success(), environment(other), len(speakers) > 1)
     return whole
+
+
+def _weight(ranking: Ranking) -> tuple[bool, int]:
+    """With no failure, the report is about trtexec's first run; or else about the longest."""
+    return (True, 0) if ranking.run.verdict else (False, len(ranking.run.span))
 
 
 def _telling(log: Log, found: list[_Found]) -> list[_Found]:

@@ -20,7 +20,7 @@ def examine(
     log = (
         text
         if isinstance(text, Log)
-        else read_log([Chunk(text.encode(errors="replace"))], catalog.needles)
+        else read_log([Chunk(text.encode(errors="replace"))], catalog.needles, catalog.vocabulary)
     )
     return combine(log, [Ranking(RunScan(log, run, catalog)) for run in log.runs], catalog, version)
 

@@ -7,12 +7,12 @@ from typing import Any
 
 from trt_triage import versions
 from trt_triage.catalog import Catalog, Pattern
-from trt_triage.catalog.pattern import Subject
-from trt_triage.catalog.templates import TemplateError, evaluate
+from trt_triage.catalog.pattern import Case, Subject
+from trt_triage.catalog.templates import TemplateError, Values, evaluate, holds
 from trt_triage.log import ParserReport
 from trt_triage.match.hits import Captures
 from trt_triage.match.wording import plain_words, root_message
-from trt_triage.report import Environment, Evidence, Outcome
+from trt_triage.report import Environment, Evidence, Outcome, Phase
 
 MAX_EVIDENCE = 6
 
@@ -37,8 +37,15 @@ class Finding:
     op: str | None = None
     repeats: int = 1
     follow_on: int = 0
-    rivals: list[str] = field(default_factory=list)
     about: frozenset[Subject] = frozenset()
+    ties: list[str] = field(default_factory=list)
+    """Patterns that matched the same text just as precisely."""
+    own_phases: list[Phase] = field(default_factory=list)
+    """Those that its own line names, as by the call that failed."""
+    phases: list[Phase] = field(default_factory=list)
+    """Those that the lines around it point to, the surest first."""
+    case_clues: dict[str, Evidence] = field(default_factory=dict)
+    """For each case that has a clue in the run, that line."""
     run: "Analysis | None" = field(default=None, repr=False, compare=False)
     """In a log of several runs, the analysis of its own."""
 
@@ -46,6 +53,22 @@ class Finding:
     def names_its_node(self) -> bool:
         """An unknown error that the parser pins on an operator, so that one node may show it."""
         return self.pattern is None and self.report is not None and self.report.op is not None
+
+    def case(self, values: Values) -> Case | None:
+        """The first of the pattern's cases that holds."""
+        for case in self.pattern.case if self.pattern else ():
+            with suppress(TemplateError):
+                shown = not case.clues or case.id in self.case_clues
+                if shown and case.suits(values["env"].traits) and holds(case.when, values):
+                    return case
+        return None
+
+    def phase(self, case: Case | None = None) -> Phase | None:
+        """As its own line says; or else the log chooses among those that it can occur in."""
+        possible = (case and case.phase) or (self.pattern.phase if self.pattern else [])
+        shown = self.own_phases or self.phases
+        fitting = [phase for phase in shown if phase in possible or not possible]
+        return next(iter(fitting or self.own_phases or possible), None)
 
     def identify(self, catalog: Catalog) -> None:
         """Name the node and operator. The error's own layer outranks the node being parsed."""
@@ -160,6 +183,8 @@ class Analysis:
             # A value that needs a capture which this log lacks is absent, like the capture.
             with suppress(TemplateError):
                 values[name] = evaluate(expression, values)
+        if case := finding.case(values):
+            values["case"] = case.id
         return values
 
 

@@ -13,6 +13,7 @@ from trt_triage.catalog.pattern import Clue, Matcher, Subject, compile_regex
 from trt_triage.errors import InputError
 from trt_triage.log import Log, Message, ParserReport, Run
 from trt_triage.log.runs import engine_completed, reports_success
+from trt_triage.match.context import ContextReader
 from trt_triage.match.cuda_status import cuda_status
 from trt_triage.report import Evidence
 
@@ -50,7 +51,7 @@ class Hit:
     span: tuple[int, int]
     """Where the match lies, counted from the start of the message at `position`."""
     captures: Captures
-    rivals: list[str] = field(default_factory=list)
+    ties: list[str] = field(default_factory=list)
     """Patterns that matched the same text just as precisely."""
     about: frozenset[Subject] = frozenset()
     """The subjects of every pattern that matched the message, however precisely."""
@@ -59,7 +60,9 @@ class Hit:
     def precision(self) -> tuple[int, int, int]:
         """Where hits overlap, the most precise wins: by role, then guards, then length."""
         m = self.matcher
-        guards = sum(map(bool, (m.ops, m.functions, m.with_))) if isinstance(m, Matcher) else 0
+        guards = (
+            sum(map(bool, (m.ops, m.functions, m.with_, m.only))) if isinstance(m, Matcher) else 0
+        )
         return _ROLE_RANK.get(self.pattern.role, 2), guards, self.span[1] - self.span[0]
 
 
@@ -106,20 +109,41 @@ class RunScan:
 
     def hits(self) -> list[Hit]:
         """In the order of the log, with only the most precise of any that overlap."""
-        matched = [hit for place in self.places for hit in self._hits_at(place)]
+        matched = [hit for hit in self._matched if self._suits(hit.matcher)]
         by_message: dict[int, list[Hit]] = {}
         for hit in (*matched, *self._status_hits(matched), *self._exit_hits(matched)):
             by_message.setdefault(hit.position, []).append(hit)
         return [hit for _, hits in sorted(by_message.items()) for hit in _most_precise(hits)]
 
-    def clues(self, hit: Hit) -> Iterator[Hit]:
-        """For each of the pattern's clues, the line nearest to the hit."""
-        for clue in hit.pattern.clue:
+    def clues(self, hit: Hit, clues: Sequence[Clue]) -> Iterator[Hit]:
+        """For each of these clues, the line nearest to the hit."""
+        for clue in clues:
             places = [place for place in self.places if place.needle == clue.needle]
             places.sort(key=lambda place: abs(place.first - hit.position))
             found = (self._try(hit.id, hit.pattern, clue, place) for place in places)
             if nearest := next(filter(None, found), None):
                 yield nearest
+
+    @cached_property
+    def context(self) -> ContextReader:
+        harmless = [hit for hit in self._matched if hit.pattern.role == "harmless"]
+        lines = {position for hit in harmless for position in hit.messages}
+        relayed = {at for hit in harmless if hit.pattern.phase != ["start"] for at in hit.messages}
+        return ContextReader(self.log, self.run, self.catalog, lines, lines - relayed)
+
+    @cached_property
+    def _matched(self) -> list[Hit]:
+        """Before `only` and `unless`, which need to know which lines are harmless."""
+        return [hit for place in self.places for hit in self._hits_at(place)]
+
+    @cached_property
+    def _traits(self) -> frozenset[str]:
+        return self.context.read(self.run.span.stop).traits
+
+    def _suits(self, matcher: Clue | None) -> bool:
+        if isinstance(matcher, Matcher) and (matcher.only or matcher.unless):
+            return matcher.suits(self._traits)
+        return True
 
     def _find_places(self) -> list[Place]:
         """Scan the messages joined as they were before any wrapping."""
@@ -155,7 +179,7 @@ class RunScan:
                     yield hit
 
     def _status_hits(self, matched: Sequence[Hit]) -> Iterator[Hit]:
-        """The CUDA statuses in messages that no matcher took, unless the run outlived them."""
+        """The CUDA statuses in messages that no matcher took, unless the run went past them."""
         taken = {at for hit in matched if hit.pattern.role != "follow-on" for at in hit.messages}
         for position in range(max(self.run.span.start, self.survived + 1), self.run.span.stop):
             message = self.log.messages[position]
@@ -269,7 +293,7 @@ def _most_precise(hits: Sequence[Hit]) -> list[Hit]:
         elif winner is None:
             kept.append(hit)
         elif winner.precision == hit.precision and hit.id not in explained:
-            winner.rivals.append(hit.id)
+            winner.ties.append(hit.id)
     return kept
 
 

@@ -1,15 +1,16 @@
 """Sort one run's hits and unexplained errors into root causes, consequences and warnings."""
 
+from functools import cached_property
 from math import inf
 
 from trt_triage.log import ParserReport
 from trt_triage.log.repeats import kind_of
-from trt_triage.log.runs import starts_rebuild
+from trt_triage.match.context import phases_of
 from trt_triage.match.finding import MAX_EVIDENCE, Finding
 from trt_triage.match.hits import Hit, RunScan
 from trt_triage.match.unexplained import Unexplained
 from trt_triage.match.warned import ErrorsAfterWarnings
-from trt_triage.report import Evidence
+from trt_triage.report import Environment, Evidence, Phase
 
 MAX_FINDINGS = 20
 
@@ -36,6 +37,20 @@ class Ranking:
         for finding in self.failures:
             self._quote_explained(finding, hits)
             self._quote_error_of_warning(finding)
+            own = phases_of(self._messages[finding.position])
+            finding.own_phases = ["parse"] if finding.report else own
+            finding.phases = self._phases_around(finding.position)
+
+    @cached_property
+    def environment(self) -> Environment:
+        """The run's context."""
+        first = self.failures[0] if self.failures else None
+        patterns = (f.pattern for f in (*self.failures, *self.warnings) if f.pattern)
+        implied = [p.product for p in patterns if p.product and p.role != "harmless"]
+        environment = self._scan.context.read(first.position if first else None, implied)
+        reached = (p for at in reversed(self.run.span) for p in phases_of(self._messages[at]))
+        environment.phase = first.phase() if first else next(reached, None)
+        return environment
 
     @property
     def passed(self) -> bool:
@@ -48,6 +63,15 @@ class Ranking:
     def success(self) -> Evidence:
         """The line that says that the run passed."""
         return self._scan.quote(range(self._scan.claimed, self._scan.claimed + 1))
+
+    def _phases_around(self, at: int) -> list[Phase]:
+        """By the line that closes the failure, then by the run's progress."""
+        span = self.run.span
+        closing = (h.pattern for h in self._hits if h.position > at and not h.pattern.is_failure)
+        closed = [p.phase[0] for p in closing if p.role == "follow-on" and len(p.phase) == 1]
+        before = (phases_of(self._messages[p]) for p in range(at - 1, span.start - 1, -1))
+        after = (phases_of(self._messages[p]) for p in range(at + 1, span.stop))
+        return [*closed[:1], *next(filter(None, before), []), *next(filter(None, after), [])]
 
     def _rank(self, hits: list[Hit]) -> None:
         for hit in hits:
@@ -65,7 +89,7 @@ class Ranking:
         for position, root in events:
             if root is None:
                 self._add_unknown(position)
-            elif self._was_outlived(root, rebuilt_at):
+            elif self._went_past(root, rebuilt_at):
                 self._merge_or_add(self.warnings, root)
             elif not self._is_consequence(root):
                 self._merge_or_add(self.failures, root)
@@ -80,7 +104,7 @@ class Ranking:
         self._count_follow_on()
 
     def _first_error(self, closing: list[Hit]) -> float:
-        """The first error that the run did not outlive, and that says more than that it ended."""
+        """The first error that the run did not go past, and that says more than that it ended."""
         unexplained, scan = self._unexplained, self._scan
         said = [h for h in closing if not (unexplained.opens_run(h) or unexplained.ends_run(h))]
         errors = [position for position in unexplained.errors() if position > scan.claimed]
@@ -112,7 +136,7 @@ class Ranking:
         others = [other for other in finding.evidence[1:] if other.line != quote.line]
         finding.evidence = [finding.evidence[0], quote, *others][:MAX_EVIDENCE]
 
-    def _was_outlived(self, hit: Hit, rebuilt_at: int) -> bool:
+    def _went_past(self, hit: Hit, rebuilt_at: int) -> bool:
         """A stale engine that was replaced, or what was only a warning in a build that finished."""
         if hit.pattern.cured_by_rebuild and hit.position < rebuilt_at:
             return True
@@ -132,7 +156,7 @@ class Ranking:
         stale = [position for position, hit in events if hit and hit.pattern.cured_by_rebuild]
         if not stale:
             return -1
-        attempt = self._scan.last(starts_rebuild)
+        attempt = self._scan.last(lambda message: message.means("rebuilding"))
         moved_on = max(self._scan.claimed, attempt if attempt < events[-1][0] else -1)
         return moved_on if stale[0] < moved_on else -1
 
@@ -161,7 +185,7 @@ class Ranking:
 
     def _merge_or_add(self, findings: list[Finding], hit: Hit) -> None:
         finding = Finding(hit.id, hit.pattern, hit.position, [self._scan.quote(hit.messages)])
-        finding.captures, finding.rivals, finding.about = dict(hit.captures), hit.rivals, hit.about
+        finding.captures, finding.ties, finding.about = dict(hit.captures), hit.ties, hit.about
         finding.repeats = self._messages[hit.position].repeats
         finding.report = self._own_report(hit)
         finding.identify(self._scan.catalog)
@@ -171,8 +195,12 @@ class Ranking:
                 return
         if len(findings) < MAX_FINDINGS:
             findings.append(finding)
-            for clue in self._scan.clues(hit):
+            for clue in self._scan.clues(hit, hit.pattern.clue):
                 self._absorb(finding, clue)
+            for case in hit.pattern.case:
+                for clue in self._scan.clues(hit, case.clues):
+                    finding.captures = clue.captures | finding.captures
+                    finding.case_clues.setdefault(case.id, self._scan.quote(clue.messages))
 
     def _own_report(self, hit: Hit) -> ParserReport | None:
         """An error just before a report led to it, unless the report gives a cause of its own."""

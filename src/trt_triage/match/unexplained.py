@@ -25,7 +25,7 @@ class Unexplained:
         return [p for p in self._unmatched if self._messages[p].severity == "error"]
 
     def tensorrt_errors(self, roots: Sequence[Hit]) -> list[int]:
-        """TensorRT's own errors, less those of a node in `roots` and those that a run outlived."""
+        """TensorRT's own errors, less those of a node in `roots` and those that a run went past."""
         scan = self._scan
         explained = {report.start for hit in roots if (report := scan.report_at(hit.position))}
         found = []

@@ -31,7 +31,9 @@ class ErrorsAfterWarnings:
         # A guard that the warning's own line meets tells whose log this is, and no more.
         own = self._messages[warning.position]
         expected = [guard for guard in guards if guard not in f"TensorRT {own.prefix}{own.text}"]
-        if any(words in text for words in (*expected, *(clue.needle for clue in pattern.clue))):
+        if any(
+            words in text for words in (*expected, *(clue.needle for clue in pattern.all_clues))
+        ):
             return True
         layer = re.escape(str(warning.captures.get("layer", "")))
         return bool(layer and re.search(rf"(?<![\w/]){layer}(?![\w/]|\.\w)", text))

@@ -14,6 +14,7 @@ from trt_triage.report import (
     Advice,
     Diagnosis,
     Environment,
+    Files,
     Fix,
     InModel,
     Neighbour,
@@ -30,6 +31,7 @@ _FILES = {
     *((kind, "source") for kind in (Report, Reduction, Repair)),
     *((kind, "output") for kind in (Reduction, Repair)),
     (Origin, "file"),
+    *((Files, kind) for kind in Files.model_fields),
 }
 _SHELL = {(Fix, "command"), (Fix, "flags")}
 _MODEL_NAMES = {
@@ -37,6 +39,7 @@ _MODEL_NAMES = {
     *((kind, "op") for kind in (Diagnosis, Neighbour)),
     (Diagnosis, "node"),
     (Environment, "shapes"),
+    (Environment, "made_up_shapes"),
     (InModel, "culprit"),
     (Neighbour, "name"),
     (Reduction, "operators"),

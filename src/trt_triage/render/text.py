@@ -101,7 +101,7 @@ def fix_text(label: str, fix: Fix, terminal: Terminal) -> str:
             terminal.code(fix.after, "+ ", "green"),
             terminal.code(fix.code),
             terminal.code(fix.command),
-            terminal.code(fix.flags and f"trtexec ... {fix.flags}"),
+            terminal.code("" if fix.has_flags else fix.flags and f"trtexec ... {fix.flags}"),
             fix.detail and terminal.paragraph("", fix.detail),
         )
     )

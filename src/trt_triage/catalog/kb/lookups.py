@@ -8,7 +8,8 @@ from typing import Any
 
 from trt_triage.catalog.kb import tables
 from trt_triage.catalog.kb.usage import flags_in, members_in, split_name
-from trt_triage.versions import in_range, overlap, parse, shorten
+from trt_triage.catalog.templates import Verbatim
+from trt_triage.versions import after, in_range, overlap, parse, shorten
 
 
 def _same_series(a: str, b: str) -> bool:
@@ -86,6 +87,19 @@ class KnowledgeBase:
             return None
         wanted = f">={tensorrt_version}"
         return next((j for j in self.platforms.jetpacks if in_range(j.tensorrt, wanted)), None)
+
+    def left_behind(self, jetpack: tables.JetPack) -> list[str]:
+        """The boards that can run neither this JetPack nor a later one."""
+        known = self.platforms.jetpacks
+        able = {board for later in known[known.index(jetpack) :] for board in later.boards}
+        return list({board: 0 for each in known for board in each.boards if board not in able})
+
+    def requirement(self, release: str) -> Verbatim:
+        """For pip: the nearest major version with wheels, since each later one removes API."""
+        later = (r for r in self.releases if r.python and in_range(r.version, f">={release}"))
+        if (first := next(later, None)) is None:
+            return Verbatim(f"tensorrt>={parse(release)}")
+        return Verbatim(f"tensorrt>={first.version},<{after(shorten(first.version, 1))}")
 
     def deepstream(self, version: str) -> str | None:
         """The TensorRT that a DeepStream release is built for on x86."""
@@ -173,9 +187,17 @@ class KnowledgeBase:
         corrected = (self._corrected(argument, version) for argument in argv)
         return [argument for argument in corrected if argument is not None]
 
+    def conversion(self, gone: Sequence[str]) -> str | None:
+        """The command that does to a model what these flags did. The lowest precision wins."""
+        changes = reversed(self._flags.changes)
+        return next((c.after for c in changes if c.after and set(c.names) & set(gone)), None)
+
     def _corrected(self, argument: str, version: str) -> str | None:
         flag = self.flag(argument) if argument.startswith("--") else None
         if flag is None or flag.exists(version):
+            for releases, names, old, new in self._flags.respellings:
+                if flag and flag.name in names.split() and in_range(version, releases):
+                    argument = re.sub(old, new, argument)
             return argument
         for old, new in self._flags.translations:
             if (match := re.fullmatch(old, argument)) and (target := self.flag(new)):

@@ -197,6 +197,8 @@ class Names(Table):
 class Flags(Names):
     # A regex for a whole argument, and the same request in another release's words.
     translations: list[tuple[str, str]]
+    # Releases, flags, a regex for part of a value, and what those releases want in its place.
+    respellings: list[tuple[str, str, str, str]]
 
 
 class Api(Names):

@@ -1,0 +1,169 @@
+"""The filters that templates have, so that arithmetic is written and tested once."""
+
+import math
+import re
+from collections.abc import Callable, Mapping, Sequence
+
+from trt_triage.shapes import Profile, Shape, ShapeRange, format_shape, profile_flags, shapes_spec
+
+MAX_RANK = 8
+STOCK_INPUT = "input"
+GUESSED_SIZE = 256
+
+Ranges = Mapping[str, Sequence[Shape]]
+"""Min, opt and max for each input."""
+
+
+def dims(text: object) -> list[int]:
+    """The dimensions in `[1,3,224]` or `1x3x224`. One that is a name, not a number, is -1."""
+    if isinstance(text, list | tuple):
+        return list(text)
+    parts = re.split(r",|(?<=\d)x(?=-?\d)", str(text or "").strip("[]() "))
+    found = [part.strip() for part in parts if part.strip()][:MAX_RANK]
+    return [int(part) if re.fullmatch(r"-?\d{1,18}", part) else -1 for part in found]
+
+
+def size(count: float) -> str:
+    return f"{count / 2**30:.1f} GiB" if count >= 2**30 else f"{math.ceil(count / 2**20)} MiB"
+
+
+def mib(count: int) -> int:
+    """Bytes as whole MiB, rounded up."""
+    return -(-count // 2**20)
+
+
+def roomy_mib(count: int | None) -> int:
+    """A limit that holds so many bytes with 1 GiB or more to spare, and is at least 4 GiB."""
+    return max(4, (count or 0) // 2**30 + 2) * 1024
+
+
+def quotient(whole: int | None, part: int | None) -> int | None:
+    """How often the part goes into the whole, if it does so exactly."""
+    return whole // part if whole and part and whole % part == 0 else None
+
+
+def factor(a: int | None, b: int | None) -> int | None:
+    """The whole number by which two counts differ, whichever is larger."""
+    return None if a == b else quotient(a, b) or quotient(b, a)
+
+
+def round_up(number: int, step: int) -> int:
+    return -(-number // step) * step
+
+
+def covering(
+    profile: Ranges,
+    input: object,
+    shape: object,
+    low: object = None,
+    high: object = None,
+    axis: int | None = None,
+) -> Profile:
+    """Widened to admit `shape`. `low` and `high` are the old bounds, of all axes or of `axis`."""
+    if not (wanted := tuple(dims(shape))) or min(wanted) < 0:
+        return {}
+    name = _input(profile, input, len(wanted))
+    old = [known for known in profile.get(name, ()) if len(known) == len(wanted)]
+    bounds = [
+        _with(wanted, axis, bound) if isinstance(axis, int) else tuple(dims(bound))
+        for bound in (low, high)
+        if bound or bound == 0
+    ]
+    axes = list(zip(wanted, *old, *(b for b in bounds if len(b) == len(wanted)), strict=True))
+    widened = ShapeRange(tuple(map(min, axes)), old[1] if old else wanted, tuple(map(max, axes)))
+    return _whole(profile) | {name: widened}
+
+
+def pinned(profile: Ranges, input: object, size: object, axis: int | None = None) -> Profile:
+    """With an input held at one shape, or one of its axes at one size. A -1 changes nothing."""
+    sizes = {axis: size} if isinstance(axis, int) else dict(enumerate(dims(size)))
+    fixed = {at: size for at, size in sizes.items() if isinstance(size, int) and size >= 0}
+    name = _input(profile, input, None if isinstance(axis, int) else len(sizes))
+    if name in profile and fixed and max(fixed) < len(profile[name][0]):
+        points = [tuple(fixed.get(at, d) for at, d in enumerate(s)) for s in profile[name]]
+    elif fixed and not isinstance(axis, int):
+        points = [tuple(fixed.get(at, 1) for at in sizes)] * 3
+    else:
+        return {}
+    return _whole(profile) | {name: ShapeRange(*points)}
+
+
+def enlarged(profile: Ranges, made_up: Mapping[str, Shape]) -> Profile:
+    """With the inputs that a program gave sizes of 1, at a guess of a real size."""
+    guessed = {name: ShapeRange(*[_guess(shape)] * 3) for name, shape in made_up.items()}
+    changed = any(guessed[name].opt != tuple(shape) for name, shape in made_up.items())
+    return _whole(profile) | guessed if changed else {}
+
+
+def narrowed(profile: Ranges) -> Profile:
+    """With each max lowered to its opt; or where all are equal already, both to the min."""
+    whole = _whole(profile)
+    to_opt = {name: ShapeRange(low, opt, opt) for name, (low, opt, _) in whole.items()}
+    to_min = {name: ShapeRange(low, low, low) for name, (low, _, _) in whole.items()}
+    return next((smaller for smaller in (to_opt, to_min) if smaller != whole), {})
+
+
+def at(profile: Ranges, point: str) -> dict[str, Shape]:
+    """Each input's shape at "min", "opt" or "max"."""
+    return {name: getattr(shapes, point) for name, shapes in _whole(profile).items()}
+
+
+def spec(shapes: Mapping[str, Shape], quoted: bool = True) -> str:
+    """`a:1x3,b:4`. Only trtexec wants quotes around a name that has a colon."""
+    return shapes_spec(shapes) if quoted else shapes_spec(shapes).replace("'", "")
+
+
+def bracketed(shapes: Mapping[str, Shape]) -> list[str]:
+    """Polygraphy's words: `a:[1,3]` and `b:[4]`."""
+    return [f"{name}:[{','.join(map(str, shape))}]" for name, shape in shapes.items()]
+
+
+def shape_flags(profile: Ranges) -> list[str]:
+    """trtexec's words for a profile: one flag where nothing varies, and else all three."""
+    if profile and not varies(profile):
+        return [f"--shapes={shapes_spec(at(profile, 'opt'))}"]
+    return profile_flags(_whole(profile))
+
+
+def listed(names: Sequence[str]) -> str:
+    return " and ".join(filter(None, [", ".join(names[:-1]), *names[-1:]]))
+
+
+def varies(profile: Ranges) -> bool:
+    return any(len(set(map(tuple, shapes))) > 1 for shapes in profile.values())
+
+
+def _whole(profile: Ranges) -> Profile:
+    return {name: ShapeRange(*map(tuple, shapes)) for name, shapes in profile.items()}
+
+
+def _input(profile: Ranges, named: object, rank: int | None) -> str:
+    """Where the log does not name it, it is the only one that it can be."""
+    able = [name for name, shapes in profile.items() if rank in (None, len(shapes[0]))]
+    if not named and len(able) != 1 and profile:
+        raise ValueError("the log does not say which input it is")
+    return str(named or (able[0] if able else STOCK_INPUT))
+
+
+def _with(shape: Shape, axis: int, size: object) -> Shape:
+    return tuple(int(str(size)) if at == axis else dim for at, dim in enumerate(shape))
+
+
+def _guess(shape: Shape) -> Shape:
+    """A 1 may be real, as a batch or an image's channel is. Those are left."""
+    if len(shape) >= 4 and shape[-1] != 1:  # Channels last, or a fixed height and width.
+        free = range(1, len(shape) - 1) if set(shape[1:-1]) == {1} else range(0)
+    else:
+        free = range(2 if len(shape) >= 4 else 1, len(shape))
+    return tuple(GUESSED_SIZE if d == 1 and at in free else d for at, d in enumerate(shape))
+
+
+FILTERS: dict[str, Callable[..., object]] = {
+    **{f.__name__: f for f in (dims, size, mib, roomy_mib, quotient, factor, round_up)},
+    **{f.__name__: f for f in (covering, pinned, enlarged, narrowed, at, varies)},
+    **{f.__name__: f for f in (spec, bracketed, shape_flags, listed)},
+    "gib": lambda mib: f"{mib / 1024:g}",
+    "shape": lambda dims: format_shape(tuple(dims)),
+    "csv": lambda values: ",".join(map(str, values)),
+    "volume": math.prod,
+}
