@@ -44,6 +44,6 @@ def fit(fix: Fix, environment: Environment, *, for_its_product: bool, uses_api: 
         "pytorch" not in traits and not api and _PYTORCH.search(python)
     ):
         return Fit.IMPOSSIBLE
-    cpp = bool(code) and fix.language in ("cpp", "cmake")
-    foreign = (api and ("cpp" in traits or not uses_api)) or (cpp and "python" in traits)
+    language = "python" if api else "cpp" if code and fix.language in ("cpp", "cmake") else None
+    foreign = language and (environment.language not in (None, language) or not uses_api)
     return Fit.OTHER_LANGUAGE if foreign else Fit.GOOD

@@ -41,7 +41,7 @@ def _judged(
 ) -> Iterator[tuple[Fix, Fit]]:
     environment, catalog = analysis.environment, analysis.catalog
     front = [catalog.product(id) for id in environment.products[:1]]
-    uses_api = all(product.api or "python-api" in product.like for product in front)
+    uses_api = all(product.api or {"python-api", "cpp-api"} & {*product.like} for product in front)
     meant_for = {finding.pattern and finding.pattern.product, *template.only}
     for chosen, fix in fill_fixes(template, values, analysis):
         own = not {*meant_for, chosen.product}.isdisjoint(environment.products[:1])
@@ -64,7 +64,9 @@ def fill_fixes(
         fix = fill_way(chosen, analysis, strict=strict)
         if chosen.way is not template:
             detail = fill(template.detail, values, strict=strict)
-            fix.summary = fill(template.summary, values, strict=strict) or fix.summary
+            # A way has a summary only where it is another action than the remedy's.
+            if template.summary and not chosen.way.summary:
+                fix.summary = fill(template.summary, values, strict=strict)
             fix.detail = f"{detail} {fix.detail}".strip()
             fix.sources = list(dict.fromkeys([*template.sources, *fix.sources]))
             fix.versions = versions.both(template.versions, fix.versions)

@@ -36,13 +36,20 @@ def check_regexes(pattern: Pattern) -> Findings:
         if not isinstance(line, Clue) or line.regex is None:
             continue
         try:
-            compiled = compile_regex(line.regex)
-            for text in _near_matches(compiled, line.needle, pattern.examples):
-                compiled.search(text, timeout=REGEX_TIME_LIMIT * 4)
+            if runs_away(line.regex, line.needle, pattern.examples):
+                yield (*where, "regex"), "it can run away on a long line: bound its repeats"
         except regex.error as error:
             yield (*where, "regex"), f"it does not compile: {error}"
-        except TimeoutError:
-            yield (*where, "regex"), "it can run away on a long line: bound its repeats"
+
+
+def runs_away(expression: str, needle: str, samples: list[str]) -> bool:
+    compiled = compile_regex(expression)
+    try:
+        for text in _near_matches(compiled, needle, samples):
+            compiled.search(text, timeout=REGEX_TIME_LIMIT * 4)
+    except TimeoutError:
+        return True
+    return False
 
 
 def _near_matches(compiled: regex.Pattern[str], needle: str, samples: list[str]) -> Iterator[str]:

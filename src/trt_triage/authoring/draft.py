@@ -94,6 +94,7 @@ def _pattern(finding: Finding, catalog: Catalog) -> str:
         matcher=generalize(message, finding.node),
         example=f"[E] [TRT] {root}",
         near_miss=catalog.pattern(nearest[0].id).match[0].examples[0],
+        phase=finding.phase() or "build",
         op=finding.op if finding.op and finding.op.isalnum() else "Relu",
     )
 

@@ -25,7 +25,8 @@ def locate(path: Path, where: Location, message: str) -> Problem:
         if isinstance(step, int):
             continue
         name = re.escape(step)
-        tables = [n for n, text in enumerate(lines) if re.match(rf"\s*\[\[{name}\]\]", text)]
+        heading = rf"\s*\[\[{'(?:case[.])?' * (where[0] == 'case')}{name}\]\]"
+        tables = [n for n in range(line, len(lines)) if re.match(heading, lines[n])]
         if isinstance(following, int) and following < len(tables):
             line = tables[following]
             continue

@@ -11,7 +11,7 @@ from trt_triage.catalog import Catalog, sources
 from trt_triage.catalog.kb import KnowledgeBase
 from trt_triage.catalog.pattern import Pattern
 from trt_triage.catalog.product import Product
-from trt_triage.catalog.references import unknown_names
+from trt_triage.catalog.references import known_names, unknown_names
 from trt_triage.catalog.remedy import Remedy
 from trt_triage.catalog.templates import without_tags
 from trt_triage.errors import InputError
@@ -29,9 +29,9 @@ def compile_catalogue(folders: Sequence[Path]) -> sqlite3.Connection:
     database.table("kb").insert_all(
         {"name": name, "data": json.dumps(data, default=str)} for name, data in _kb_rows()
     )
-    catalog = Catalog(connection)
+    catalog, known = Catalog(connection), known_names()
     for id, pattern in patterns.items():
-        if problems := list(unknown_names(pattern, catalog)):
+        if problems := list(unknown_names(pattern, known)):
             raise sources.PatternError(files[id], problems)
     table = database.table("patterns")
     table.insert_all([_row(id, files[id], p, catalog.kb) for id, p in patterns.items()], pk="id")

@@ -3,6 +3,7 @@
 import math
 import re
 from collections.abc import Callable, Mapping, Sequence
+from pathlib import PureWindowsPath
 
 from trt_triage.shapes import Profile, Shape, ShapeRange, format_shape, profile_flags, shapes_spec
 
@@ -51,6 +52,22 @@ def round_up(number: int, step: int) -> int:
     return -(-number // step) * step
 
 
+def yolo_classes(channels: int | None) -> int | None:
+    """The classes of a YOLOv5 head, which has 3 x (classes + 5) output channels."""
+    per_anchor = quotient(channels, 3) or 0
+    return per_anchor - 5 if per_anchor > 5 else None
+
+
+def differing_axes(a: object, b: object) -> list[int]:
+    """Where two shapes of one rank differ. A -1 agrees with any size."""
+    pairs = zip(dims(a), dims(b), strict=True)
+    return [axis for axis, sizes in enumerate(pairs) if len({*sizes}) > 1 and min(sizes) >= 0]
+
+
+def file_name(path: str | None) -> str:
+    return PureWindowsPath(path or "").name
+
+
 def covering(
     profile: Ranges,
     input: object,
@@ -90,8 +107,8 @@ def pinned(profile: Ranges, input: object, size: object, axis: int | None = None
 
 def enlarged(profile: Ranges, made_up: Mapping[str, Shape]) -> Profile:
     """With the inputs that a program gave sizes of 1, at a guess of a real size."""
-    guessed = {name: ShapeRange(*[_guess(shape)] * 3) for name, shape in made_up.items()}
-    changed = any(guessed[name].opt != tuple(shape) for name, shape in made_up.items())
+    guessed = {n: ShapeRange(*[_guess(s)] * 3) for n, s in made_up.items() if n not in profile}
+    changed = any(shapes.opt != tuple(made_up[name]) for name, shapes in guessed.items())
     return _whole(profile) | guessed if changed else {}
 
 
@@ -99,8 +116,13 @@ def narrowed(profile: Ranges) -> Profile:
     """With each max lowered to its opt; or where all are equal already, both to the min."""
     whole = _whole(profile)
     to_opt = {name: ShapeRange(low, opt, opt) for name, (low, opt, _) in whole.items()}
-    to_min = {name: ShapeRange(low, low, low) for name, (low, _, _) in whole.items()}
-    return next((smaller for smaller in (to_opt, to_min) if smaller != whole), {})
+    return to_opt if to_opt != whole else fixed_at(profile, "min")
+
+
+def fixed_at(profile: Ranges, point: str) -> Profile:
+    """With no range: only the shapes of "min", "opt" or "max". Empty if it has none already."""
+    fixed = {name: ShapeRange(shape, shape, shape) for name, shape in at(profile, point).items()}
+    return fixed if varies(profile) else {}
 
 
 def at(profile: Ranges, point: str) -> dict[str, Shape]:
@@ -158,10 +180,11 @@ def _guess(shape: Shape) -> Shape:
     return tuple(GUESSED_SIZE if d == 1 and at in free else d for at, d in enumerate(shape))
 
 
+_NUMBERS = (size, mib, roomy_mib, quotient, factor, round_up, yolo_classes, dims, differing_axes)
+_PROFILES = (covering, pinned, enlarged, narrowed, fixed_at, at, varies)
+_SPELLINGS = (spec, bracketed, shape_flags, listed, file_name)
 FILTERS: dict[str, Callable[..., object]] = {
-    **{f.__name__: f for f in (dims, size, mib, roomy_mib, quotient, factor, round_up)},
-    **{f.__name__: f for f in (covering, pinned, enlarged, narrowed, at, varies)},
-    **{f.__name__: f for f in (spec, bracketed, shape_flags, listed)},
+    **{helper.__name__: helper for helper in (*_NUMBERS, *_PROFILES, *_SPELLINGS)},
     "gib": lambda mib: f"{mib / 1024:g}",
     "shape": lambda dims: format_shape(tuple(dims)),
     "csv": lambda values: ",".join(map(str, values)),

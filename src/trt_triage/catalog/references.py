@@ -1,10 +1,9 @@
 """The names by which patterns, products and remedies refer to each other."""
 
 from collections.abc import Iterable, Iterator
-from functools import lru_cache
 from typing import get_args
 
-from trt_triage.catalog.catalog import Catalog
+from trt_triage.catalog import sources
 from trt_triage.catalog.pattern import FixTemplate, Pattern
 from trt_triage.catalog.product import Product
 from trt_triage.catalog.remedy import Remedy, Way
@@ -12,6 +11,8 @@ from trt_triage.catalog.sources import Location
 from trt_triage.catalog.table import Limited, Table
 from trt_triage.report import Language
 from trt_triage.shells import Shell
+
+Names = dict[str, set[str]]
 
 TRAITS = (
     *get_args(Language),
@@ -32,26 +33,29 @@ def tables_in(table: Table, where: Location = ()) -> Iterator[tuple[Location, Ta
                     yield from tables_in(item, (*where, key, *filter(None, [name]), index))
 
 
-def unknown_names(file: Table, catalog: Catalog) -> Iterator[tuple[Location, str]]:
-    known = _known(catalog)
+def unknown_names(file: Table, known: Names) -> Iterator[tuple[Location, str]]:
     for where, table in tables_in(file):
         for key, what, names in _references(table):
             for name in names:
                 if name and name not in known[what]:
                     yield (*where, key), f"no {what} is called {name}"
-        if isinstance(table, FixTemplate) and table.remedy and table.remedy in known["remedy"]:
-            for name in table.arguments.keys() - catalog.remedy(table.remedy).arguments.keys():
+        if isinstance(table, FixTemplate) and table.remedy in known["remedy"]:
+            for name in table.arguments.keys() - known[f"argument of {table.remedy}"]:
                 yield (*where, "arguments"), f"{table.remedy} takes no {name}"
 
 
-@lru_cache(maxsize=1)
-def _known(catalog: Catalog) -> dict[str, set[str]]:
-    products = set(catalog.ids("products"))
+def known_names() -> Names:
+    """From the files themselves, since a catalogue is compiled only from those that pass."""
+    products, remedies = (
+        {path.stem: sources.read_toml(path) for path in sources.toml_files(folder)}
+        for folder in (sources.PRODUCTS, sources.REMEDIES)
+    )
     return {
-        "product": products,
+        "product": {*products},
         "product or trait": {*products, *TRAITS},
-        "remedy": set(catalog.ids("remedies")),
-        "command": set(catalog.commands),
+        "remedy": {*remedies},
+        "command": {name for data in products.values() for name in data.get("commands", {})},
+        **{f"argument of {id}": {*data.get("arguments", {})} for id, data in remedies.items()},
     }
 
 
@@ -65,7 +69,7 @@ def _references(table: Table) -> Iterator[tuple[str, str, Iterable[str | None]]]
     if isinstance(table, Pattern):
         yield "product", "product", [table.product]
     if isinstance(table, Remedy):
-        yield "fallback", "product", table.fallback
+        yield from (("fallback", "product", table.fallback), ("via", "remedy", [table.via]))
     if isinstance(table, Product):
         yield from (("ahead_of", "product", table.ahead_of), ("like", "product", table.like))
         yield from (("cannot", "remedy", table.cannot), ("remedy", "remedy", table.remedy))

@@ -68,6 +68,8 @@ class Remedy(Table):
     detail: str = ""
     sources: list[Source] = Field(min_length=1)
     arguments: dict[str, Argument] = {}
+    when: str | None = Field(default=None, description="An expression; false hides the remedy.")
+    via: str | None = Field(default=None, description="A remedy whose ways it uses as its own.")
     fallback: list[str] = Field(
         default=["trtexec", "python-api"],
         description="The products whose ways are shown when the log's have none.",

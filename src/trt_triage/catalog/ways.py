@@ -7,7 +7,7 @@ from typing import NamedTuple
 from trt_triage.catalog.catalog import Catalog
 from trt_triage.catalog.pattern import FixTemplate
 from trt_triage.catalog.remedy import Remedy, Way
-from trt_triage.catalog.templates import TemplateError, Values, evaluate, fill
+from trt_triage.catalog.templates import TemplateError, Values, evaluate, fill, holds
 from trt_triage.report import Environment
 
 UPGRADE = "upgrade"
@@ -48,6 +48,10 @@ def remedy_values(remedy: Remedy, given: Values, values: Values) -> Values:
 def remedy_ways(id: str, values: Values, catalog: Catalog) -> list[Chosen]:
     """Those of the first product that has any; else the remedy's own; else its fallback's."""
     remedy = catalog.remedy(id)
+    if not holds(remedy.when, values):
+        return []
+    id = remedy.via or id
+    done = catalog.remedy(id) if remedy.via else remedy
 
     def suiting(ways: Sequence[Way], product: str | None) -> list[Chosen]:
         fitting = (way for way in ways if values["may_be"](way.versions) and way.is_for(values))
@@ -58,9 +62,9 @@ def remedy_ways(id: str, values: Values, catalog: Catalog) -> list[Chosen]:
             return []
         if found := suiting(catalog.ways(product, id), product):
             return found
-    return suiting(remedy.way, None) or [
+    return suiting(done.way, None) or [
         chosen
-        for product in remedy.fallback
+        for product in done.fallback
         for chosen in suiting(catalog.ways(product, id), product)
     ]
 

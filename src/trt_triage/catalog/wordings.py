@@ -6,10 +6,10 @@ from trt_triage.log.signs import Wording
 
 FILE_KINDS = ("model", "engine", "config", "log", "plugin", "weights", "cache")
 
-_SHAPE = r"\d{1,12}(?:x\d{1,12}){0,8}"
+_SHAPE = r"\d{1,12}(?:(?:x|, ?)\d{1,12}){0,8}"
 _VALUES = {
     **dict.fromkeys(("min", "opt", "max", "made_up"), _SHAPE),
-    "input": r"\S{1,200}?",
+    "input": r"(?<![^\s{])[^\s{]{1,200}?",
     "release": r"\d{1,2}\.\d{1,2}(?:\.\d{1,2})?",
     "gpu": r"\w[\w .()-]{1,60}$",
     "capability": r"\d{1,2}\.\d",
@@ -47,8 +47,9 @@ def from_extension(product: str, kind: str, extension: str) -> Wording:
         # In quotes, but not as the name of a module.
         rf"""(?<=["'])(?<!module ')(?<!named ')(?<!from ')(?!(?:torch|ai)\.)"""
         rf"""(?:/[^"'<>|*?:{{}}]{{1,300}}|{_CHARACTER}{{1,300}}){end}(?=["'])""",
-        # With a folder, a digit or a hyphen; or where only a file can stand.
-        rf"""(?<![^\s=(\[,:])(?={_CHARACTER}{{0,300}}[/\\\d-]){_CHARACTER}{{1,300}}{end}""",
+        # With a folder, a digit or a hyphen; or where only a file can stand. At the start of a
+        # line, it may be the end of a path that was wrapped.
+        rf"""(?<=[\s=(\[,:])(?={_CHARACTER}{{0,300}}[/\\\d-]){_CHARACTER}{{1,300}}{end}""",
         rf"""(?:(?<=onnx=)|(?<=ngine=)|(?<=file )|(?<=oading )|(?<=: ))(?!self\.)\w{{1,99}}{end}""",
     )
     # `dir/a.onnx` after `/my ` may be the end of a path that has a space.

@@ -7,7 +7,7 @@ from typing import Annotated
 
 import typer
 
-from trt_triage.catalog import Pattern, open_catalog
+from trt_triage.catalog import Pattern, open_catalog, sources
 from trt_triage.cli import options
 from trt_triage.engines import Engine, EngineChoice, embedded_engine, open_engine
 
@@ -42,20 +42,25 @@ def new(
 @app.command()
 def check(
     paths: Annotated[
-        list[Path] | None, typer.Argument(metavar="PATH", help="Default: every pattern.")
+        list[Path] | None, typer.Argument(metavar="PATH", help="Default: all of them.")
     ] = None,
     no_confirm: options.NoConfirmOption = False,
     run_python: Annotated[
         bool,
         typer.Option("--run-python", help="Also run the patterns' Python. Read it first."),
     ] = False,
+    lint: Annotated[
+        bool, typer.Option("--lint", help="Only list copied text, and logic that belongs in kb/.")
+    ] = False,
     python: options.PythonOption = None,
     trtexec: options.TrtexecOption = None,
     patterns: options.PatternsOption = None,
 ) -> None:
-    """Review patterns: schema, examples, clashes, regexes, fixes and reproducers."""
+    """Review patterns, products and remedies: schema, examples, clashes, fixes and reproducers."""
     from trt_triage.authoring.review import review
 
+    if lint:
+        raise typer.Exit(_lint(paths or patterns or [sources.PATTERNS], patterns or []))
     with nullcontext() if no_confirm else _engine(python, trtexec) as engine:
         result = review(paths or (), patterns or (), engine, run_python=run_python)
     terminal = options.terminal()
@@ -98,6 +103,19 @@ def site(
 
     build_site(open_catalog(patterns or ()), folder)
     options.emit(f"Wrote {folder / 'index.html'}\n")
+
+
+def _lint(paths: list[Path], extra: list[Path]) -> int:
+    from trt_triage.authoring.lint import lint
+    from trt_triage.authoring.review import files_in
+
+    files, folders = files_in(paths, extra)
+    files = [file for file in files if not file.resolve().is_relative_to(sources.KB)]
+    problems, terminal = lint(files, open_catalog(folders)), options.terminal()
+    options.emit("".join(terminal.paint(str(problem)) + "\n" for problem in problems))
+    untidy = len({problem.path for problem in problems})
+    options.emit(f"{len(files)} patterns, {untidy} with something left, {len(problems)} findings\n")
+    return int(bool(problems))
 
 
 def _engine(python: Path | None, trtexec: Path | None) -> Engine:

@@ -91,7 +91,9 @@ def read_environment(messages: Sequence[Message], raw: str) -> Environment:
         producer=" ".join(filter(None, producer)) or None,
         command=arguments,
         shapes={
-            name: list(s) for name, s in _profile(said, arguments).items() if name not in made_up
+            name: list(s)
+            for name, s in _profile(said, arguments).items()
+            if {*s} != {made_up.get(name)}
         },
         made_up_shapes=made_up,
     )
@@ -147,7 +149,7 @@ def _inferred_range(raw: str) -> str | None:
 
 
 def _shape(text: str) -> Shape:
-    return tuple(map(int, text.split("x")))
+    return tuple(map(int, re.findall(r"\d+", text)))
 
 
 def _profile(said: Sequence[dict[str, str]], arguments: Sequence[str]) -> Profile:
