@@ -8,7 +8,7 @@ import typer
 from support import ROOT, cli
 
 from trt_triage import report
-from trt_triage.catalog import pattern
+from trt_triage.catalog import default_catalog, helpers, pattern, product, remedy
 from trt_triage.cli.entry import COMMANDS
 
 PAGES = [*ROOT.glob("*.md"), *ROOT.glob("docs/*.md")]
@@ -31,7 +31,7 @@ def test_the_table_of_commands_is_true():
 
 def test_commands_in_docs_and_fixes_use_only_real_options():
     commands, wrong = dict(real_commands()), []
-    for path in [*PAGES, *ROOT.glob("patterns/**/*.toml")]:
+    for path in [*PAGES, *ROOT.glob("patterns/**/*.toml"), *ROOT.glob("kb/*/*.toml")]:
         for line in re.findall(r"trt-triage ([^`|\n\"]*)", path.read_text(encoding="utf-8")):
             name = max((name for name in commands if f"{line} ".startswith(name)), key=len)
             used = set(re.findall(r"(?<!\S)--\w[\w-]*", line.partition(" -- ")[0]))
@@ -42,19 +42,24 @@ def test_commands_in_docs_and_fixes_use_only_real_options():
 @pytest.mark.parametrize(
     ("page", "models"),
     [
-        ("json", "Report Environment Diagnosis Confirmation Fix Note"),
-        ("patterns", "Pattern Matcher FixTemplate Reproducer Proof"),
+        ("json", "Report Environment Files Diagnosis Confirmation Fix Note"),
+        ("patterns", "Pattern Matcher Case FixTemplate Reproducer Proof"),
+        ("products", "Product Command Remedy Argument Way"),
     ],
 )
 def test_every_field_is_documented(page, models):
     words = set(
-        re.findall(r"`\[*(\w+)\]*`", (ROOT / f"docs/{page}.md").read_text(encoding="utf-8"))
+        re.findall(r"`\[*(\w+)[\w.]*\]*`", (ROOT / f"docs/{page}.md").read_text(encoding="utf-8"))
     )
-    module = report if page == "json" else pattern
-    fields = (
-        item for name in models.split() for item in getattr(module, name).model_fields.items()
-    )
+    classes = vars(report) if page == "json" else vars(pattern) | vars(product) | vars(remedy)
+    fields = (item for name in models.split() for item in classes[name].model_fields.items())
     assert {field.alias or name for name, field in fields if not field.exclude} <= words
+
+
+def test_every_remedy_and_filter_is_documented():
+    docs = "".join(page.read_text(encoding="utf-8") for page in PAGES)
+    names = [*default_catalog().ids("remedies"), *helpers.FILTERS]
+    assert [name for name in names if not re.search(rf"`{name}[`(]", docs)] == []
 
 
 def test_links_lead_somewhere():

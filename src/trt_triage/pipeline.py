@@ -78,7 +78,7 @@ class Triager:
             raise InputError(f"{log}: {error}") from error
 
     def _diagnose(self, chunks: Iterable[Chunk], source: str | None = None) -> Case:
-        return self.case_of(read_log(chunks, self.catalog.needles), source)
+        return self.case_of(read_log(chunks, self.catalog.needles, self.catalog.vocabulary), source)
 
     def case_of(self, log: Log, source: str | None = None) -> Case:
         analysis = examine(log, self.catalog, self.version)

@@ -3,6 +3,7 @@ import io
 import pytest
 from support import CONV, CORPUS, diagnose, patterns
 
+from trt_triage.catalog import default_catalog
 from trt_triage.log import Chunk, needles_for, read_chunks, read_log
 from trt_triage.log.line_filter import EDGE
 
@@ -16,7 +17,9 @@ CONV_FOUND = diagnose(CONV).diagnoses[0]
 
 
 def read(text):
-    return read_log(read_chunks(io.BytesIO(text.encode())), needles_for([]))
+    return read_log(
+        read_chunks(io.BytesIO(text.encode())), needles_for([]), default_catalog().vocabulary
+    )
 
 
 @pytest.mark.parametrize(
@@ -179,7 +182,7 @@ def test_a_report_that_straddles_two_chunks_is_read_whole():
     routine = (ROUTINE * 3000).encode()
     for cut in range(1, len(report)):
         moved = [routine, routine + report[:cut].encode(), report[cut:].encode() + routine, routine]
-        log = read_log(map(Chunk, moved), needles_for([]))
+        log = read_log(map(Chunk, moved), needles_for([]), default_catalog().vocabulary)
         assert [(m.line, m.text[-9:]) for m in log.messages] == [
             (6001, "checkDet:"),
             (6002, "[8] false"),

@@ -64,7 +64,7 @@ class _Linter:
                 yield (*where, key), f"product's literal: name {trait} in `only` or `unless`"
 
     def _fix(self, where: Location, fix: FixTemplate) -> Findings:
-        if not (fix.kind or fix.remedy):
+        if not (fix.kind or fix.remedy or fix.upgrade):
             yield where, "no kind: say whether it is a cure, a workaround or a diagnostic"
         if remedy := self._remedies.get(paste := _paste(fix)):
             yield where, f"copied fix: it is a way of the remedy {remedy}"

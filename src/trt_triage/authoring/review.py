@@ -50,7 +50,7 @@ def review(
     if result.problems:
         return result  # The other checks need a catalogue, which these files would break.
     catalog = open_catalog(folders)
-    result.problems += dict.fromkeys(p for file in shared for p in _check_shared(file, catalog))
+    result.problems += dict.fromkeys(p for file in shared for p in check_shared(file, catalog))
     with closing(SnippetRunner(allowed=run_python)) as snippets:
         for file in files:
             found = check_pattern(file, catalog, engine, snippets, result)
@@ -106,7 +106,7 @@ def _check_names(file: Path, known: Names) -> Iterator[Problem]:
     return (locate(file, where, message) for where, message in found)
 
 
-def _check_shared(file: Path, catalog: Catalog) -> Iterator[Problem]:
+def check_shared(file: Path, catalog: Catalog) -> Iterator[Problem]:
     if _schema(file) is Product:
         found = products.check_product(file.stem, sources.read_file(file, Product), catalog)
     else:

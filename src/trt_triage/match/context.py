@@ -12,6 +12,7 @@ from trt_triage.catalog import Catalog
 from trt_triage.catalog.wordings import FILE_KINDS
 from trt_triage.command_line import CommandLine, typed_words
 from trt_triage.log import Log, Message, Run
+from trt_triage.log.line_filter import BANNER
 from trt_triage.log.messages import Sign
 from trt_triage.report import PHASES, Environment, Files, Language, Phase
 
@@ -76,13 +77,16 @@ class ContextReader:
         apis = [id for id in dict.fromkeys(marked) if self.catalog.product(id).api]
         found = (
             [id for id in marked if id not in apis]
-            or [s.product for at, s in telling if at == self.run.banner and s.meaning == "mark"]
+            or [s.product for at, s in telling if s.meaning == "mark" and self._is_banner(at)]
             or [*implied, *(sign.product for _, sign in telling if sign.meaning == "hint")]
             or self._lent()
             or [s.product for _, s in signs if s.meaning == "mark" and not (failed or apis)]
         )
         found = [id for id in dict.fromkeys(found) if id not in apis]
         return self._in_order(found) + self._in_order(apis)[:1]
+
+    def _is_banner(self, position: int) -> bool:
+        return self.log.messages[position].text.startswith(BANNER)
 
     def _tells(self, position: int, sign: Sign) -> bool:
         return position not in self.harmless or (sign.in_prefix and position not in self.notices)
@@ -138,11 +142,13 @@ class ContextReader:
         return Files(**{kind: path for kind, path in files.items() if _can_be(kind, path or "")})
 
     def _named(self, kind: str, signs: list[tuple[int, Sign]], failure: int) -> str | None:
-        """The only one; or of several, the one that an error or a line beside the failure names."""
+        """The only one; or of several, the one that a product names beside the failure."""
         found = [(at, s) for at, s in signs if _can_be(kind, s.facts.get(kind, ""))]
         found.sort(key=lambda each: each[1].meaning == "mention")
         if len({PureWindowsPath(sign.facts[kind]).name for _, sign in found}) > 1:
-            found = [(at, sign) for at, sign in found if abs(at - failure) <= BESIDE]
+            stated = [(at, sign) for at, sign in found if sign.meaning != "mention"]
+            beside = [(at, sign) for at, sign in stated if abs(at - failure) <= BESIDE]
+            found = stated if len({sign.facts[kind] for _, sign in stated}) == 1 else beside
             blamed = ("error", "warning")
             found.sort(key=lambda each: self.log.messages[each[0]].severity not in blamed)
         return found[0][1].facts[kind] if found else None

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 from trt_triage.log import Log, Message, Run
 from trt_triage.log.facts import banner_command, command_flags
-from trt_triage.log.runs import engine_completed, is_opening, reports_success, starts_rebuild
+from trt_triage.log.runs import engine_completed, is_opening, reports_success
 from trt_triage.log.tracebacks import HEADER, is_frame
 from trt_triage.match import Finding
 
@@ -30,7 +30,7 @@ def is_premature(log: Log, finding: Finding) -> bool:
     last_error = max((at for at, m in enumerate(later) if m.severity == "error"), default=-1)
     since = later[last_error + 1 :]
     goes_on = run.verdict == "unfinished" and not finding.report and not finding.follow_on
-    return any(map(starts_rebuild, since)) or (goes_on and any(m.severity for m in since))
+    return any(m.means("rebuilding") for m in since) or (goes_on and any(m.severity for m in since))
 
 
 def is_lasting(log: Log, finding: Finding, earlier: Finding) -> bool:

@@ -64,7 +64,7 @@ class Watcher:
 
     def follow(self, read: Read, progress: Progress) -> Log:
         """Read to the end. Raises InputError."""
-        reader = Reader(self._triager.catalog.needles)
+        reader = Reader(self._triager.catalog.needles, self._triager.catalog.vocabulary)
 
         def look(quiet: bool) -> None:
             if self.live:

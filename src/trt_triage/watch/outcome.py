@@ -16,11 +16,11 @@ from trt_triage.watch.live import without_interruption
 
 def diagnose_ended(triager: Triager, ended: Ended) -> Case:
     """The exit status settles what the log alone leaves open."""
-    needles = triager.catalog.needles
+    needles, vocabulary = triager.catalog.needles, triager.catalog.vocabulary
     try:
-        log = read_log(read_chunks(ended.log.pieces()), needles)
+        log = read_log(read_chunks(ended.log.pieces()), needles, vocabulary)
     except InputError:  # The command printed nothing, or nothing that is text.
-        log = read_log([Chunk(b"(no output)")], needles)
+        log = read_log([Chunk(b"(no output)")], needles, vocabulary)
     if ended.returncode is None:
         case = without_interruption(triager.case_of(log))
     elif ended.returncode == 0:

@@ -11,7 +11,7 @@ from trt_triage.advise.model.shapes import describe_shapes
 from trt_triage.advise.model.terms import gaps_text
 from trt_triage.advise.notes import notes_for
 from trt_triage.check.findings import CheckResult
-from trt_triage.report import Diagnosis, Environment, Note, Outcome, Report
+from trt_triage.report import Diagnosis, Environment, Files, Note, Outcome, Report
 from trt_triage.shapes import Profile, profile_flags
 from trt_triage.versions import is_rtx, shorten
 
@@ -39,7 +39,7 @@ def name_the_model(report: Report, path: Path, profile: Profile) -> None:
     """Make the patterns' own `fix` command one that can be pasted."""
     words = ["trt-triage", "fix", str(path), "-o", "fixed.onnx", *profile_flags(profile)]
     for fix in (fix for diagnosis in report.diagnoses for fix in diagnosis.fixes):
-        if fix.command == _STOCK_REPAIR:
+        if fix.stock and fix.stock.command == _STOCK_REPAIR:
             fix.command, fix.detail = shlex.join(words), ""
 
 
@@ -50,6 +50,8 @@ def environment_of(result: CheckResult) -> Environment:
         rtx=is_rtx(version) if version else engine.rtx,
         opset=result.source.graph.opsets.get(""),
         producer=f"{model.producer_name} {model.producer_version}".strip() or None,
+        files=Files(model=str(result.source.path)),
+        onnx=True,
         shapes={name: list(shapes) for name, shapes in result.profile.items()},
     )
 

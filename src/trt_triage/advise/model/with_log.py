@@ -47,6 +47,7 @@ def _merged(logged: Diagnosis, blocker: Blocker, result: CheckResult) -> Diagnos
     """The model's account of the failure, with the log's evidence and version."""
     diagnosis = describe_blocker(blocker, result, check.environment_of(result), logged.fixes)
     diagnosis.evidence, diagnosis.follow_on = logged.evidence, logged.follow_on
+    diagnosis.phase = logged.phase
     for name in _FROM_THE_LOG:
         setattr(diagnosis.confirmation, name, getattr(logged.confirmation, name))
     return diagnosis

@@ -21,12 +21,17 @@ def blocks(language):
     return [textwrap.dedent(block) for block in re.findall(rf"(?s)```{language}\n(.*?) *```", PAGE)]
 
 
-@pytest.mark.skipif(sys.platform == "win32", reason="the steps are for a POSIX shell")
-def test_two_new_files_give_a_confirmed_diagnosis(tmp_path):
-    checkout = tmp_path / "checkout"
+@pytest.fixture
+def checkout(tmp_path):
+    if sys.platform == "win32":
+        pytest.skip("the steps are for a POSIX shell")
     for folder in ("src", "patterns", "kb", "corpus", "docs"):
-        shutil.copytree(ROOT / folder, checkout / folder)
-    before = set(checkout.rglob("*"))
+        shutil.copytree(ROOT / folder, tmp_path / "checkout" / folder)
+    return tmp_path / "checkout"
+
+
+@pytest.fixture
+def run(checkout, tmp_path):
     env = {"PYTHONPATH": "src", "PYTHONDONTWRITEBYTECODE": "1", "XDG_CACHE_HOME": str(tmp_path)}
 
     def run(command):
@@ -35,7 +40,26 @@ def test_two_new_files_give_a_confirmed_diagnosis(tmp_path):
             line, shell=True, cwd=checkout, env=env, capture_output=True, text=True
         )
 
-    look, draft, check, again = blocks("sh")
+    return run
+
+
+def test_one_new_file_gives_advice_in_a_products_terms(checkout, run):
+    look, check = blocks("sh")[4:]
+    promised = re.search(r"`(kiln bake .*)`", PAGE)[1]
+    assert "trtexec ... --memPoolSize" in run(look).stdout
+    (checkout / check.split()[-1]).write_text(blocks("toml")[1])
+    assert run(check).stdout.endswith(" 0 problems\n")
+    answer = run(look).stdout
+    assert ("Kiln" in answer, promised in answer, "trtexec ..." in answer.split("Fix 2")[0]) == (
+        True,
+        True,
+        False,
+    )
+
+
+def test_two_new_files_give_a_confirmed_diagnosis(checkout, run):
+    before = set(checkout.rglob("*"))
+    look, draft, check, again = blocks("sh")[:4]
     assert run(look).stdout.startswith("error[unknown]")
     assert run(draft).returncode == 0
     assert "unfinished draft" in run(check).stdout

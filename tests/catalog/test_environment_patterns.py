@@ -30,13 +30,13 @@ def test_a_removed_flag_gives_the_whole_corrected_command():
 
 def test_the_corrected_command_keeps_log_text_inert():
     log = trtexec(100300, "--onnx=$(reboot) --buildOnly", "Unknown option: --buildOnly")
-    assert diagnose(log).fixes[0].command == "trtexec '--onnx=$(reboot)' --skipInference"
+    assert diagnose(log).fixes[0].command == "trtexec --onnx='$(reboot)' --skipInference"
 
 
 def test_dropping_fp16_comes_after_converting_the_model():
     fixes = diagnose(trtexec(110000, "--onnx=m.onnx --fp16", "Unknown option: --fp16")).fixes
-    assert "autocast" in fixes[0].command
-    assert fixes[1].command == "trtexec --onnx=m.onnx"
+    convert, build = fixes[0].command.splitlines()
+    assert ("autocast" in convert, build) == (True, "trtexec --onnx=m.fp16.onnx")
 
 
 @pytest.mark.parametrize(

@@ -135,7 +135,8 @@ def test_an_upgrade_names_the_jetpack_and_is_never_first():
 def test_an_upgrade_stops_at_the_nearest_major_version_that_has_wheels(operator, wanted):
     log = f"[8] No importer registered for op: {operator}"
     [diagnosis] = diagnose(log, trt_version="7.2").diagnoses
-    assert diagnosis.fixes[-1].command == f'pip install "tensorrt{wanted}"'
+    [upgrade] = [fix for fix in diagnosis.fixes if fix.upgrade]
+    assert upgrade.command == f'pip install "tensorrt{wanted}"'
 
 
 def test_the_source_line_in_a_torchscript_name_is_not_a_node():

@@ -14,7 +14,7 @@ from trt_triage.versions import parse
 torch = pytest.importorskip("torch")
 pytestmark = pytest.mark.filterwarnings("ignore")
 
-TABLE = tomli.loads((Path(__file__).parent.parent / "kb/operators.toml").read_text())
+TABLE = tomli.loads((Path(__file__).parents[2] / "kb/operators.toml").read_text())
 REWRITES = {op: row["rewrite"] for op, row in TABLE["about"].items() if "rewrite" in row}
 SINCE = {op: since for since, names in TABLE["since"].items() for op in names.split()}
 # The older, much quicker exporter never writes these.

@@ -9,7 +9,7 @@ from trt_triage import triage
 
 torch = pytest.importorskip("torch")
 
-PATTERNS = Path(__file__).parent.parent / "patterns/tensorrt/operators"
+PATTERNS = Path(__file__).parents[2] / "patterns/tensorrt/operators"
 IMAGE = "x = torch.randn(2, 4, 6, 6)"
 GIVEN = {
     "clip-bound-not-constant": f"{IMAGE}; low, high = torch.tensor(-0.5), torch.tensor(0.3)",
@@ -43,7 +43,7 @@ def compared_fixes():
     """Those whose source says that both forms were run, less the ones filled in from kb/."""
     for path in sorted(PATTERNS.glob("*.toml")):
         for fix in tomli.loads(path.read_text(encoding="utf-8"))["fix"]:
-            claimed = any(source.startswith("run: both forms") for source in fix["sources"])
+            claimed = any(source.startswith("run: both forms") for source in fix.get("sources", []))
             if claimed and "before" in fix and "{{" not in fix["before"]:
                 yield pytest.param(GIVEN[path.stem], fix["before"], fix["after"], id=path.stem)
 

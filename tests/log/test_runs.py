@@ -146,7 +146,7 @@ def test_programs_other_than_trtexec_keep_their_releases_too():
 def test_a_program_after_trtexec_has_its_machine_and_not_its_flags():
     environment = diagnose(GOOD + UNKNOWN).environment
     assert (environment.tensorrt, environment.compute_capability) == ("8.5.3", "9.0")
-    assert (environment.command, environment.front_end) == ([], None)
+    assert (environment.command, environment.front_end) == ([], "Python API")
 
 
 @pytest.mark.parametrize(

@@ -7,7 +7,7 @@ import tomli
 from trt_triage.catalog.kb import KnowledgeBase
 from trt_triage.catalog.templates import fill
 
-KB = Path(__file__).parent.parent / "kb"
+KB = Path(__file__).parents[2] / "kb"
 
 
 def load(name):
