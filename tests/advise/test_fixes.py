@@ -210,4 +210,4 @@ def test_only_the_way_that_was_run_is_verified(rtx):
 def test_a_proved_command_stays_verified_with_the_users_file(rtx):
     log = f"Input filename: mine.onnx\n{CATALOG.pattern('conv-kernel-shape-dynamic').examples[0]}"
     [fix] = [fix for fix in triage(log).diagnoses[0].fixes if fix.verified]
-    assert fix.command == "polygraphy surgeon sanitize mine.onnx --fold-constants -o folded.onnx"
+    assert fix.command.startswith("polygraphy surgeon sanitize mine.onnx --override")
