@@ -146,7 +146,7 @@ def test_a_command_is_really_run(edited, engine):
 
 
 def test_our_own_fix_command_is_really_run(edited, engine):
-    ours = ("polygraphy surgeon sanitize model.onnx --fold-constants", "trt-triage fix model.onnx")
+    ours = ('remedy = "fold-constants"', 'remedy = "repair-model"')
     assert "it worked: add" in problems(edited("resize-axes-attribute", ours), engine)
 
 
