@@ -1,10 +1,10 @@
 """Time trt-triage on logs, each figure beside its yardstick in the same run.
 
-    python benchmarks/logs.py [--verbose-log FILE[.gz]] [--polygraphy /ABSOLUTE/PATH]
+    python benchmarks/logs.py [--verbose-log FILE[.gz]] [--polygraphy /ABSOLUTE/PATH] [--forms]
 
 Run it with the Python of an ordinary install (not an editable one) that also has polygraphy
 and onnx-graphsurgeon.
-It needs ripgrep, and 1.3 GB of temporary space.
+It needs ripgrep, and 2.4 GB of temporary space.
 """
 
 import argparse
@@ -23,6 +23,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 CORPUS = sorted((Path(__file__).parents[1] / "corpus").rglob("*.log"))
+TESTS = Path(__file__).resolve().parents[1] / "tests/log"
 USUAL = next(path for path in CORPUS if path.stem == "conv-weight-count")
 BIN = Path(sys.executable).parent
 PYTHON, TRIAGE = shlex.quote(sys.executable), shlex.quote(str(BIN / "trt-triage"))
@@ -49,6 +50,27 @@ parser = trt.OnnxParser(network, logger)
 parser.parse(onnx.parser.parse_model(text).SerializeToString())
 builder.build_serialized_network(network, builder.create_builder_config())
 """
+# Each file is about `size` bytes, or unpacks to that.
+FORM = """
+import pathlib, random, sys
+sys.path.insert(0, sys.argv[1])
+from forms import FORMS, PACKED
+if len(sys.argv) == 2:
+    sys.exit(print(*FORMS))
+name, size, usual = sys.argv[2], int(sys.argv[3]), pathlib.Path(sys.argv[4]).read_text()
+verbose = pathlib.Path("verbose.log").read_text(errors="replace")
+def kept(length):
+    text = (verbose * (length // len(verbose) + 1))[:length].rpartition("\\n")[0] + "\\n"
+    made = FORMS[name](text + usual, random.Random(0))
+    return made if isinstance(made, bytes) else made.encode()
+growth = 1 if name in PACKED else len(kept(10**6)) / 10**6
+pathlib.Path(f"form-{size}").write_bytes(kept(int(size / growth)))
+"""
+FLOOD = (
+    "E0102 09:{minute:02}:{second:02}.{micro:06} 1 logging.cc:43] [request {id:016x}] 1:"
+    " [runner.cpp::execute::718] Error Code 1: Cuda Runtime"
+    " (an illegal memory access was encountered)\n"
+)
 CALL = """
 import pathlib, sys, time
 from trt_triage import triage
@@ -104,7 +126,13 @@ def prepare(verbose: bytes) -> None:
     repeat("1gb.log", verbose, 10**9)
     repeat("100mb.log", verbose, 10**8)
     repeat("one-line.log", verbose.replace(b"\n", b" "), 10**8)
+    repeat("500mb.log", verbose, 5 * 10**8)
     rng = random.Random(0)
+    flood = "".join(
+        FLOOD.format(minute=n // 600, second=n // 10 % 60, micro=n * 27, id=rng.getrandbits(64))
+        for n in range(36_000)
+    )
+    repeat("flood.log", flood.encode(), 5 * 10**8)
     for count in (10**5, 10**6):
         names = ("".join(rng.choices(string.ascii_lowercase, k=8)) for _ in range(count))
         error = "[E] Error[4]: (IShuffleLayer {}: reshape changes volume. Reshaping [6] to [4].)\n"
@@ -138,6 +166,13 @@ def report(other_polygraphy: Path | None) -> None:
             f"{TRIAGE} {usual}",
             20,
             3,
+        ),
+        (
+            "One error for 500 MB, beside a quiet log",
+            f"{QUICK} flood.log",
+            f"{QUICK} 500mb.log",
+            3,
+            5,
         ),
         ("1 GB beside 100 MB", f"{QUICK} 1gb.log", f"{QUICK} 100mb.log", 10, 3),
         (
@@ -175,19 +210,52 @@ def report(other_polygraphy: Path | None) -> None:
         ("1 GB", "1gb.log", False),
     ):
         print(f"| A second `triage()` call, {name} | {float(python(CALL, log, confirm)):.3f} s |")
+    for name, command in (("a pipe", QUICK), ("`run`", f"{TRIAGE} run --no-confirm -- cat")):
+        delay = statistics.median(live_delay(command) for _ in range(5))
+        print(f"| From a failure to its report, in {name} that stays open | {delay:.3f} s |")
+
+
+def live_delay(command: str) -> float:
+    pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "stderr": subprocess.DEVNULL}
+    with subprocess.Popen(command, shell=True, **pipes) as process:
+        process.stdin.write(Path("verbose.log").read_bytes())
+        process.stdin.flush()
+        time.sleep(1)
+        process.stdin.write(USUAL.read_bytes())
+        process.stdin.flush()
+        start = time.perf_counter()
+        process.stdout.readline()
+        delay = time.perf_counter() - start
+        process.communicate()
+    return delay
+
+
+def report_forms() -> None:
+    print("| Form | 1 MB | 100 MB | Peak memory at 100 MB |\n|---|--:|--:|--:|")
+    for name in python(FORM, TESTS).decode().split():
+        for size in (10**6, 10**8):
+            python(FORM, TESTS, name, size, USUAL)
+        small, large = measure(f"{QUICK} form-{10**6}", f"{QUICK} form-{10**8}", runs=1)
+        print(f"| {name} | {small} | {large} | {large.megabytes:.0f} MB |", flush=True)
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--verbose-log", type=Path, help="default: one from the embedded engine")
     parser.add_argument("--polygraphy", type=Path, help="another install to time as well")
+    parser.add_argument("--forms", action="store_true", help="time each form of log instead")
     arguments = parser.parse_args()
     source = arguments.verbose_log
     verbose = source.read_bytes() if source else python(VERBOSE_BUILD)
     with tempfile.TemporaryDirectory() as scratch:
         os.chdir(scratch)
-        prepare(gzip.decompress(verbose) if source and source.suffix == ".gz" else verbose)
-        report(arguments.polygraphy)
+        verbose = gzip.decompress(verbose) if source and source.suffix == ".gz" else verbose
+        Path("verbose.log").write_bytes(verbose)
+        if arguments.forms:
+            report_forms()
+        else:
+            prepare(verbose)
+            report(arguments.polygraphy)
 
 
 if __name__ == "__main__":

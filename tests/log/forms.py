@@ -305,6 +305,7 @@ def powershell(text, rng):
     return "".join(line + "\r\n" for line in out).encode("utf-16")
 
 
+PACKED = {"gzip", "gzip-of-docker", "bzip2", "xz", "tar", "github-actions"}
 FORMS = {
     **{
         form.__name__.replace("_", "-"): form

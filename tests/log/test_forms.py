@@ -10,7 +10,7 @@ import zipfile
 import pytest
 from fuzzing import examples
 from log import forms
-from log.forms import FORMS
+from log.forms import FORMS, PACKED
 from support import CONV, CORPUS, diagnose, patterns
 
 from trt_triage import InputError, triage
@@ -22,7 +22,6 @@ ROOT_ERROR = "kernel weights has count 144"
 ROOT_LINE = CONV[: CONV.index(ROOT_ERROR)].count("\n") + 1
 ROUTINE = "[01/02/2027-09:00:00] [V] [TRT] Tactic: 0x0000000000000001 Time: 0.0123\n"
 BUILDING = "[01/02/2027-09:44:01] [TRT] [I] Local timing cache in use.\n"
-PACKED = {"gzip", "gzip-of-docker", "bzip2", "xz", "tar", "github-actions"}
 RANKS = {"mpirun", "srun", "torchrun", "compose", "journalctl", "no-tags", "containers-as-json"}
 
 
