@@ -149,6 +149,14 @@ class Confirmation(Record):
     """The fix that the control applies, if that very text was run and worked."""
 
 
+class Observed(Record):
+    """What a look at the machine that made the log showed."""
+
+    status: Literal["confirmed", "ruled-out", "unknown"]
+    facts: list[str] = []
+    """Whole sentences, the one that decides first."""
+
+
 class Fix(Advice):
     summary: str
     kind: FixKind = "cure"
@@ -227,6 +235,7 @@ class Diagnosis(Advice):
     """How many further errors are consequences of this one."""
     repeats: int = 1
     confirmation: Confirmation = Field(default_factory=Confirmation)
+    observed: Observed | None = None
     fixes: list[Fix] = []
     guesses: list[str] = []
     """For an unknown error, the patterns with the nearest wording."""
@@ -244,6 +253,7 @@ class Note(Advice):
     detail: str = ""
     count: int = 1
     evidence: list[Evidence] = []
+    observed: Observed | None = None
     fixes: list[Fix] = []
 
 
