@@ -35,6 +35,9 @@ def test_commands_in_docs_and_fixes_use_only_real_options():
         for line in re.findall(r"trt-triage ([^`|\n\"]*)", path.read_text(encoding="utf-8")):
             name = max((name for name in commands if f"{line} ".startswith(name)), key=len)
             used = set(re.findall(r"(?<!\S)--\w[\w-]*", line.partition(" -- ")[0]))
+            used -= (
+                default_catalog().kb.flags.keys() if name in ("check", "reduce", "fix") else set()
+            )
             wrong += [(path.name, option) for option in used - commands[name] - {"--help"}]
     assert wrong == []
 

@@ -132,3 +132,25 @@ def test_check_takes_the_markdown_options(save, tmp_path):
     redacted, whole = cli(*arguments).stdout, cli(*arguments, "--no-redact").stdout
     assert redacted.startswith("failed at")
     assert ("quokka" in redacted, "quokka" in whole) == (False, True)
+
+
+def test_trtexecs_own_command_is_taken_as_it_is(save, tmp_path):
+    flags = ["--fp16", "--saveEngine=m.plan", "--memPoolSize=workspace:1G", "--iterations=9"]
+    model = f"--onnx={save(cases.crop())}"
+    run = cli("check", model, "--shapes=x:1x3x32x32", *flags, cwd=tmp_path)
+    assert run.returncode == 0
+    assert not (tmp_path / "m.plan").exists()
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        (["m.onnx", "--trt-verison", "8.5"], "did you mean --trt-version?"),
+        (["m.onnx", "--saveengine=m.plan"], "did you mean --saveEngine?"),
+        (["m.onnx", "--memPoolSize=4096"], "write it as workspace:1024"),
+        (["--fp16"], "give an ONNX file"),
+    ],
+)
+def test_a_command_that_cannot_be_read_is_bad_usage(arguments, message):
+    run = cli("check", *arguments)
+    assert (run.returncode, message in run.stderr) == (2, True)

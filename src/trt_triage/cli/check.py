@@ -5,22 +5,23 @@ import typer
 from trt_triage.cli import model_options, options
 from trt_triage.cli.options import Format
 from trt_triage.cli.output import show_report
-from trt_triage.engines import EngineChoice
+from trt_triage.engines import EngineChoice, open_engine
 from trt_triage.engines.session import TIME_LIMIT
-from trt_triage.match import checked_version
+from trt_triage.versions import is_rtx
 
 app = options.new_app()
 
 
-@app.command()
+@app.command(context_settings=model_options.TAKES_TRTEXEC_FLAGS)
 def check(
-    model: model_options.ModelArgument,
+    context: typer.Context,
+    arguments: model_options.Arguments = None,
     shapes: options.ShapesOption = None,
     min_shapes: options.MinShapesOption = None,
     opt_shapes: options.OptShapesOption = None,
     max_shapes: options.MaxShapesOption = None,
     format: options.FormatOption = Format.text,
-    trt_version: options.VersionOption = None,
+    trt_version: model_options.VersionsOption = None,
     python: options.PythonOption = None,
     trtexec: options.TrtexecOption = None,
     patterns: options.PatternsOption = None,
@@ -30,12 +31,14 @@ def check(
     memory_limit: model_options.MemoryLimitOption = None,
 ) -> None:
     """Build a model, and list every blocker in it with its culprit, or the shapes that work."""
+    request = model_options.read_request(context, arguments, patterns, time_limit, memory_limit)
     profile = options.profile(shapes, min_shapes, opt_shapes, max_shapes)
-    version = trt_version and checked_version(trt_version)
+    version = model_options.one_release(trt_version)
     choice = EngineChoice(python, trtexec)
-    with model_options.started(
-        model, profile, choice, version, patterns, time_limit, memory_limit
-    ) as session:
+    with (
+        open_engine(choice, version, is_rtx(version)) as engine,
+        request.started(request.model, profile, engine) as session,
+    ):
         from trt_triage.advise.model.check import check_report
         from trt_triage.check.checker import check_model
 

@@ -7,12 +7,12 @@ import typer
 
 from trt_triage.cli import model_options, options
 from trt_triage.cli.options import Format
-from trt_triage.engines import EngineChoice
+from trt_triage.engines import EngineChoice, open_engine
 from trt_triage.engines.session import TIME_LIMIT
 from trt_triage.graph.output import require_new
-from trt_triage.match import checked_version
 from trt_triage.render.repair import repair_markdown, repair_text
 from trt_triage.report import Grade
+from trt_triage.versions import is_rtx
 
 app = options.new_app()
 
@@ -23,10 +23,11 @@ class Risk(str, Enum):
     LOSSY = Grade.LOSSY.value
 
 
-@app.command()
+@app.command(context_settings=model_options.TAKES_TRTEXEC_FLAGS)
 def fix(
-    model: model_options.ModelArgument,
+    context: typer.Context,
     output: model_options.OutputOption,
+    arguments: model_options.Arguments = None,
     shapes: options.ShapesOption = None,
     min_shapes: options.MinShapesOption = None,
     opt_shapes: options.OptShapesOption = None,
@@ -36,7 +37,7 @@ def fix(
         typer.Option("--allow", help="Also apply rewrites of this grade. Can be repeated."),
     ] = None,
     format: options.FormatOption = Format.text,
-    trt_version: options.VersionOption = None,
+    trt_version: model_options.VersionsOption = None,
     python: options.PythonOption = None,
     trtexec: options.TrtexecOption = None,
     patterns: options.PatternsOption = None,
@@ -44,13 +45,15 @@ def fix(
     memory_limit: model_options.MemoryLimitOption = None,
 ) -> None:
     """Rewrite a model until it builds, and write it if its outputs are still the same."""
+    request = model_options.read_request(context, arguments, patterns, time_limit, memory_limit)
     profile = options.profile(shapes, min_shapes, opt_shapes, max_shapes)
-    version = trt_version and checked_version(trt_version)
+    version = model_options.one_release(trt_version)
     require_new(output)
     choice = EngineChoice(python, trtexec)
-    with model_options.started(
-        model, profile, choice, version, patterns, time_limit, memory_limit
-    ) as session:
+    with (
+        open_engine(choice, version, is_rtx(version)) as engine,
+        request.started(request.model, profile, engine) as session,
+    ):
         from trt_triage.advise.model.fix import fix_report
         from trt_triage.fix.fixer import fix_model
 

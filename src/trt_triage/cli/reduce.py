@@ -13,10 +13,11 @@ from trt_triage.graph.output import require_new
 app = options.new_app()
 
 
-@app.command()
+@app.command(context_settings=model_options.TAKES_TRTEXEC_FLAGS)
 def reduce(
-    model: model_options.ModelArgument,
+    context: typer.Context,
     output: model_options.OutputOption,
+    arguments: model_options.Arguments = None,
     shapes: options.ShapesOption = None,
     min_shapes: options.MinShapesOption = None,
     opt_shapes: options.OptShapesOption = None,
@@ -32,13 +33,13 @@ def reduce(
     memory_limit: model_options.MemoryLimitOption = None,
 ) -> None:
     """Cut the smallest model that fails the same way, with none of your weights in it."""
+    request = model_options.read_request(context, arguments, patterns, time_limit, memory_limit)
     profile = options.profile(shapes, min_shapes, opt_shapes, max_shapes)
     require_new(output)
     choice = EngineChoice(python, trtexec)
     with (
-        model_options.started(
-            model, profile, choice, None, patterns, time_limit, memory_limit
-        ) as session,
+        open_engine(choice) as engine,
+        request.started(request.model, profile, engine) as session,
         open_engine(choice) as fresh,
     ):
         from trt_triage.advise.model.reduce import reduce_report

@@ -40,6 +40,8 @@ class Job:
     override_shapes: bool = True
     """False sends the profile just as given, as a script that forgot an input would."""
     time_limit: float = TIME_LIMIT
+    options: tuple[str, ...] = ()
+    """The user's own trtexec flags. Unlike `flags`, one that the engine lacks is left out."""
 
 
 @dataclass(frozen=True)
@@ -50,6 +52,8 @@ class Run:
     """All that TensorRT printed, in order and in a form that the log reader knows."""
     detail: str = ""
     """Why the run crashed, timed out or is unsupported, or failed without TensorRT's saying so."""
+    left_out: dict[str, str] = field(default_factory=dict, hash=False)
+    """The job's options that the engine did not apply, each with its error if it gave one."""
 
 
 @dataclass(frozen=True)

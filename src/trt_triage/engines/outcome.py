@@ -28,7 +28,7 @@ def discount_cuda_errors(run: Run, rtx: bool) -> Run:
     if rtx:
         run = replace(run, log=_NO_GPU_PROBE.sub("", run.log))
     if run.status != "ok" and (error := _CUDA_ERROR.search(run.log)):
-        return Run("unsupported", run.log, f"CUDA failed: {error[0]}")
+        return replace(run, status="unsupported", detail=f"CUDA failed: {error[0]}")
     return run
 
 

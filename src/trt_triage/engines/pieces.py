@@ -39,7 +39,7 @@ class PieceBuilder:
         session.progress(f"trial {self.builds}: building {len(piece.model.graph.node)} nodes")
         path = session.scratch / "piece.onnx"
         path.write_bytes(self._filled(piece.model, session.scratch, real).SerializeToString())
-        build = session.build(path, piece.profile, stage, left)
+        build = session.build_piece(path, piece.profile, stage, left)
         if build.run.status == "timeout":
             raise OutOfTime
         if piece.profile and build.failure and build.failure.id == _NEEDLESS_SHAPES:

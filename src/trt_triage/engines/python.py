@@ -6,6 +6,7 @@ import re
 import sys
 from collections.abc import Sequence
 from contextlib import suppress
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -19,6 +20,7 @@ from trt_triage.engines.base import (
     Run,
 )
 from trt_triage.engines.child import Child
+from trt_triage.engines.command import PLUGIN_FLAGS, flag_name
 from trt_triage.engines.outcome import discount_cuda_errors, start_failure
 from trt_triage.processes import describe_exit
 
@@ -48,6 +50,7 @@ class PythonEngine(Engine):
         self._worker: Child | None = None
         self._greeted = False
         self._info: EngineInfo | None = None
+        self._plugin_errors: dict[str, str] = {}
         with suppress(EngineUnavailable):  # Raised again when the engine is first used.
             self._worker = Child(self._command)
 
@@ -59,11 +62,20 @@ class PythonEngine(Engine):
         return self._info
 
     def run(self, job: Job) -> Run:
+        broken = {option: error for option in job.options if (error := self._plugin_error(option))}
+        job = replace(job, options=tuple(option for option in job.options if option not in broken))
         run = self._run(job, lighten=job.stage == "build" and isinstance(job.model, Path))
         if LIGHTENED in run.log and run.status not in ("ok", "timeout"):
             # Only the real weights may condemn a model. Most failures come before they are read.
-            return self._run(job, lighten=False)
-        return run
+            run = self._run(job, lighten=False)
+        return replace(run, left_out=run.left_out | broken)
+
+    def _plugin_error(self, option: str) -> str:
+        """Each library is first loaded with no model, so that its crash is not blamed on one."""
+        if flag_name(option) in PLUGIN_FLAGS and option not in self._plugin_errors:
+            run = self._run(Job(b"", options=(option,), time_limit=START_LIMIT), lighten=False)
+            self._plugin_errors[option] = run.detail
+        return self._plugin_errors.get(option, "")
 
     def _run(self, job: Job, lighten: bool) -> Run:
         worker = self._ready_worker()

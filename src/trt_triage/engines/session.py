@@ -15,6 +15,7 @@ from threading import Thread
 from typing import TYPE_CHECKING
 
 from trt_triage.engines.base import Engine, Job, Run, Stage
+from trt_triage.engines.command import WHOLE_MODEL_FLAGS, BuildCommand, flag_name
 from trt_triage.engines.progress import Progress
 from trt_triage.shapes import Profile
 
@@ -36,18 +37,22 @@ class Session:
     """The run of `job`. The engine is busy until this is done."""
     progress: Progress
     scratch: Path
+    command: BuildCommand
 
     @cached_property
     def first_build(self) -> "Build":
         return self.read(self.first_run.result())
 
-    def build(
+    def build(self, path: Path, profile: Profile) -> "Build":
+        """Build another model with these inputs and outputs, or this one with other shapes."""
+        return self.read(self.engine.run(replace(self.job, model=path, profile=profile)))
+
+    def build_piece(
         self, path: Path, profile: Profile, stage: Stage = "build", time_limit: float | None = None
     ) -> "Build":
-        """Build another model, or the same one with other shapes."""
-        time_limit = time_limit or self.job.time_limit
-        job = replace(self.job, model=path, profile=profile, stage=stage, time_limit=time_limit)
-        return self.read(self.engine.run(job))
+        options = tuple(o for o in self.job.options if flag_name(o) not in WHOLE_MODEL_FLAGS)
+        job = replace(self.job, model=path, profile=profile, stage=stage, options=options)
+        return self.read(self.engine.run(replace(job, time_limit=time_limit or job.time_limit)))
 
     def read(self, run: Run) -> "Build":
         from trt_triage.engines.builds import Build
@@ -62,9 +67,12 @@ def open_session(
     engine: Engine,
     load_catalog: Callable[[], "Catalog"],
     time_limit: float = TIME_LIMIT,
+    command: BuildCommand | None = None,
 ) -> Iterator[Session]:
     """`time_limit` is for the first build, and again for the search after it."""
-    job, first_run = Job(path, profile, time_limit=time_limit), Future[Run]()
+    command = command or BuildCommand()
+    workspace, first_run = command.pools.get("workspace"), Future[Run]()
+    job = Job(path, profile, workspace=workspace, time_limit=time_limit, options=command.options)
 
     def run() -> None:
         try:
@@ -75,4 +83,6 @@ def open_session(
     Thread(target=run, daemon=True).start()
     with Progress() as progress, TemporaryDirectory(prefix="trt-triage-") as scratch:
         progress(f"building {path.name}")
-        yield Session(path, job, engine, load_catalog(), first_run, progress, Path(scratch))
+        yield Session(
+            path, job, engine, load_catalog(), first_run, progress, Path(scratch), command
+        )

@@ -4,6 +4,7 @@ import re
 import sys
 from collections.abc import Iterator
 from contextlib import suppress
+from dataclasses import replace
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
@@ -17,6 +18,7 @@ from trt_triage.engines.base import (
     Run,
 )
 from trt_triage.engines.child import Child
+from trt_triage.engines.command import PLUGIN_FLAGS, flag_name
 from trt_triage.engines.outcome import discount_cuda_errors, start_failure
 from trt_triage.processes import crashed, describe_exit, end_with_parent
 from trt_triage.shapes import profile_flags, shapes_spec
@@ -26,6 +28,7 @@ _MIB = 1 << 20
 _BANNER = re.compile(r"&&&& RUNNING TensorRT\.trtexec(?: \[TensorRT v(\d+)\])?")
 _DEVICE = re.compile(r"\[I\] Selected Device: (.+)")
 _REFUSAL = re.compile(r"\[E\] (.+)")
+_UNKNOWN_FLAG = re.compile(r"Unknown option: (--\w+)")
 _PARSED = re.compile(r"\[I\] Finish(?:ed)? parsing network model")
 _PARSE_FAILED = "Failed to parse onnx file"
 _SHAPES_SET = re.compile(r"\[I\] Starting inference")
@@ -41,12 +44,19 @@ def build_arguments(job: Job, version: str) -> list[str]:
         *profile_flags(job.profile),
         *(f"--{flag}" for flag in job.flags),
     ]
+    pools = []
+    for name, equals, value in (option.partition("=") for option in job.options):
+        if name == "--memPoolSize":
+            pools.append(value)
+        else:
+            old_plugin = name in PLUGIN_FLAGS and in_range(version, "<8.6")
+            arguments.append(("--plugins" if old_plugin else name) + equals + value)
     if in_range(version, "<8.4"):
         workspace = OLD_WORKSPACE if job.workspace is None else job.workspace
         arguments.append(f"--workspace={workspace // _MIB}")
     elif job.workspace is not None:  # A bare number means MiB in every release; suffixes vary.
-        arguments.append(f"--memPoolSize=workspace:{job.workspace / _MIB:.7f}")
-    return arguments
+        pools.append(f"workspace:{job.workspace / _MIB:.7f}")
+    return arguments + [f"--memPoolSize={','.join(pools)}"] * bool(pools)
 
 
 def _confine() -> None:
@@ -91,6 +101,10 @@ class TrtexecEngine(Engine):
             return Run("unsupported", "", "only switches without a value are passed to trtexec")
         with TemporaryDirectory(prefix="trt-triage-") as folder:
             run = self._stages(job, Path(folder), build_arguments(job, version))
+        unknown = _UNKNOWN_FLAG.findall(run.log) if run.status == "unsupported" else []
+        if lacking := {option: "" for option in job.options if flag_name(option) in unknown}:
+            run = self.run(replace(job, options=tuple(o for o in job.options if o not in lacking)))
+            return replace(run, left_out=run.left_out | lacking)
         if not job.override_shapes and _CHECKED_PROFILE.search(run.log):
             return Run("unsupported", run.log, "trtexec never sends a profile just as given")
         return discount_cuda_errors(run, rtx=False)

@@ -31,6 +31,24 @@ LARGE_TENSOR, HUGE_NETWORK = 1 << 16, 1 << 28  # In elements.
 CONVOLUTION_SETTINGS = "stride_nd dilation_nd pre_padding post_padding padding_mode num_groups"
 # External data is looked for beside the model. One sent as bytes must find none of the user's.
 NOWHERE = os.path.join(os.devnull, "model.onnx")
+PLUGIN_FLAGS = ("plugins", "staticPlugins", "dynamicPlugins")
+PRECISIONS = ("fp16", "bf16", "int8", "fp8", "int4", "best")
+BUILDER_FLAGS = {
+    **{name: name.upper() for name in PRECISIONS},
+    "best": "FP16 INT8",
+    "allowGPUFallback": "GPU_FALLBACK",
+    "allowWeightStreaming": "WEIGHT_STREAMING",
+    "directIO": "DIRECT_IO",
+    "refit": "REFIT",
+    "sparsity=enable": "SPARSE_WEIGHTS",
+    "vc": "VERSION_COMPATIBLE",
+    "versionCompatible": "VERSION_COMPATIBLE",
+}
+DLA_POOLS = {
+    "dlaSRAM": "DLA_MANAGED_SRAM",
+    "dlaLocalDRAM": "DLA_LOCAL_DRAM",
+    "dlaGlobalDRAM": "DLA_GLOBAL_DRAM",
+}
 STATIC_MODEL = (
     "Static model does not take explicit shapes since the shape of inference tensors will be "
     "determined by the model itself"
@@ -94,6 +112,7 @@ class TensorRT:
         self.logger = trt.Logger(trt.Logger.INFO)
         self.builder = trt.Builder(self.logger)
         trt.init_libnvinfer_plugins(self.logger, "")
+        self.libraries: Dict[str, Any] = {}
 
     def describe(self) -> Dict[str, str]:
         return {
@@ -110,8 +129,16 @@ class TensorRT:
                     model = file.read()
             self.load(model, job)
             return
-        network = self.builder.create_network(self.network_flags(job["flags"]))
+        self.load_plugins(job)
+        if job["options"] and not (model or job["path"]):
+            return
+        typed = hasattr(self.trt.NetworkDefinitionCreationFlag, "STRONGLY_TYPED")
+        typed = typed and "--stronglyTyped" in job["options"]
+        network = self.builder.create_network(
+            self.network_flags(job["flags"] + ["stronglyTyped"] * typed)
+        )
         config = self.configure(job)
+        job["left_out"] = {o: "" for o in job["options"] if not self.apply(o[2:], config, typed)}
         # The parser owns the weights, so it has to live until the build ends.
         parser = self.trt.OnnxParser(network, self.logger)
         path = job["path"]
@@ -123,6 +150,8 @@ class TensorRT:
         if stage == "parse":
             return
         self.add_profile(network, config, job)
+        if {"--int8", "--best"} & set(job["options"]) - set(job["left_out"]) and not typed:
+            set_dynamic_ranges(self.trt, network)
         if job["lighten"]:
             lighten(self.trt, network, notice=job["lighten"])
         plan = memoryview(require(self.builder.build_serialized_network(network, config)))
@@ -154,6 +183,49 @@ class TensorRT:
         if self.trt.__version__.startswith("8.") and not has_cudnn():
             config.set_tactic_sources(0)
         return config
+
+    def load_plugins(self, job: Job) -> None:
+        for name, _, path in (option[2:].partition("=") for option in job["options"]):
+            if name not in PLUGIN_FLAGS or path in self.libraries:
+                continue
+            registry = self.trt.get_plugin_registry()
+            if name == "dynamicPlugins" and hasattr(registry, "load_library"):
+                library = registry.load_library(path)
+            else:
+                library = ctypes.CDLL(path)
+            if library is None:
+                raise Unsupported("TensorRT's plugin registry refused it")
+            self.libraries[path] = library
+
+    def apply(self, option: str, config: Any, typed: bool) -> bool:
+        """Do as trtexec does for one of its flags. False if this TensorRT cannot."""
+        trt, (name, _, value) = self.trt, option.partition("=")
+        if name in PLUGIN_FLAGS or (typed and name in ("stronglyTyped", *PRECISIONS)):
+            return True  # trtexec ignores a precision beside --stronglyTyped.
+        if self.rtx:  # It accepts some, such as a DLA core, that mean nothing to it.
+            return False
+        has_dla = self.builder.num_DLA_cores > 0
+        try:
+            if option in BUILDER_FLAGS:
+                for flag in BUILDER_FLAGS[option].split():
+                    config.set_flag(getattr(trt.BuilderFlag, flag))
+            elif name == "noTF32":
+                config.clear_flag(trt.BuilderFlag.TF32)
+            elif name == "builderOptimizationLevel":
+                config.builder_optimization_level = int(value)
+            elif name == "useDLACore" and has_dla:
+                config.default_device_type, config.DLA_core = trt.DeviceType.DLA, int(value)
+                if not typed and hasattr(trt.BuilderFlag, "FP16"):  # A DLA has no FP32.
+                    config.set_flag(trt.BuilderFlag.FP16)
+            elif name == "memPoolSize" and has_dla:
+                for pool, _, size in (item.partition(":") for item in value.split(",")):
+                    kind = getattr(trt.MemoryPoolType, DLA_POOLS[pool])
+                    config.set_memory_pool_limit(kind, int(float(size) * (1 << 20)))
+            else:
+                return False
+        except (AttributeError, KeyError, ValueError):
+            return False
+        return True
 
     def add_profile(self, network: Any, config: Any, job: Job) -> None:
         inputs = {t.name: t for t in map(network.get_input, range(network.num_inputs))}
@@ -191,6 +263,17 @@ class TensorRT:
                 require(context.set_input_shape(name, shape))
             else:
                 require(context.set_binding_shape(engine.get_binding_index(name), shape))
+
+
+def set_dynamic_ranges(trt: Any, network: Any) -> None:
+    """With no Q/DQ nodes and no calibration, INT8 needs made-up ranges. trtexec gives them too."""
+    if any(layer.type == trt.LayerType.DEQUANTIZE for layer in layers(network)):
+        return
+    tensors = list(map(network.get_input, range(network.num_inputs)))
+    tensors += [layer.get_output(n) for layer in layers(network) for n in range(layer.num_outputs)]
+    for tensor in tensors:
+        if tensor.dtype in (trt.float32, trt.float16):
+            tensor.set_dynamic_range(-4, 4)
 
 
 def lighten(trt: Any, network: Any, notice: str) -> None:
@@ -327,8 +410,10 @@ def main(mark: str, *modules: str) -> None:
     jobs: queue.Queue[Tuple[Job, bytes]] = queue.Queue()
     threading.Thread(target=read_jobs, args=(pipe, jobs), daemon=True).start()
     while True:
-        status, detail = attempt(tensorrt, *jobs.get())
-        say(mark + json.dumps({"status": status, "detail": detail}))
+        job, model = jobs.get()
+        status, detail = attempt(tensorrt, job, model)
+        answer = {"status": status, "detail": detail, "left_out": job.get("left_out", {})}
+        say(mark + json.dumps(answer))
 
 
 if __name__ == "__main__":

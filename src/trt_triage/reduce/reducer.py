@@ -196,7 +196,7 @@ class _Reducer:
         session.progress("rechecking in a fresh process")
         path = session.scratch / "reproducer.onnx"
         path.write_bytes(data)
-        build = replace(session, engine=fresh).build(path, profile)
+        build = replace(session, engine=fresh).build_piece(path, profile)
         if not build.conclusive:
             raise NotWritten("recheck-no-verdict", build.run.detail)
         for old in sorted(names, key=len, reverse=True):
