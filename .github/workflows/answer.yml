@@ -12,6 +12,10 @@ on:
         description: Its tag or commit.
         type: string
         required: true
+      site:
+        description: The address of its published site. With one, an answer links to the error's page.
+        type: string
+        default: ""
 
 permissions:
   contents: read
@@ -37,3 +41,4 @@ jobs:
       - run: trt-triage answer "$GITHUB_EVENT_PATH"
         env:
           GH_TOKEN: ${{ github.token }}
+          TRT_TRIAGE_SITE: ${{ inputs.site }}

@@ -12,9 +12,10 @@ from support import CONV, CORPUS, cli, diagnose
 
 from trt_triage import triage
 from trt_triage.confirm.models import model_bytes
+from trt_triage.errors import InputError
 from trt_triage.match.wording import core_message
 from trt_triage.render.markdown import render_markdown
-from trt_triage.render.markup import prose
+from trt_triage.render.markup import markdown_environment, prose, tidy
 from trt_triage.render.redact import redact_text
 
 GITHUB = MarkdownIt("commonmark").enable(["table", "strikethrough"])
@@ -95,7 +96,7 @@ def test_the_reply_leads_with_the_cause_and_folds_the_rest():
         "receives 4 channels",
         "weights are probably fine",
         "Reproduced on",
-        "+ x = x.view(n, 8",
+        "```python\nx = x.view(n, -1, h, w)\n```\n\nwith\n\n```python\nh, w = ",
     ]
     assert sorted(order, key=top.index) == order
     assert "Evidence" in folded
@@ -182,3 +183,20 @@ def test_the_template_can_be_replaced_and_values_are_still_text(tmp_path):
     assert cli(*options, stdin=CONV).stdout.strip() == "Node: `/block.1/Conv`"
     template.write_text("{{ report.__class__.__mro__ }}")
     assert cli(*options, stdin=CONV).returncode == 2
+
+
+def test_a_pipe_stays_a_pipe_in_words_and_in_a_table():
+    template = markdown_environment().from_string("{{ text }}\n\n| a |\n|---|\n| {{ text }} |\n")
+    html = GITHUB.render(tidy(template.render(text="Run `dmesg | tail` now")))
+    assert html.count("Run <code>dmesg | tail</code> now") == 2
+
+
+def test_an_answer_links_to_its_page_only_where_a_site_is_configured(monkeypatch):
+    report = diagnose(CONV)
+    monkeypatch.delenv("TRT_TRIAGE_SITE", raising=False)
+    assert "errors/" not in render_markdown(report)
+    monkeypatch.setenv("TRT_TRIAGE_SITE", "https://example.test/kb/")
+    assert "(https://example.test/kb/errors/conv-weight-count.html)" in render_markdown(report)
+    monkeypatch.setenv("TRT_TRIAGE_SITE", "example.test) [x")
+    with pytest.raises(InputError, match="TRT_TRIAGE_SITE"):
+        render_markdown(report)

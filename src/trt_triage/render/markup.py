@@ -9,10 +9,12 @@ from jinja2.sandbox import ImmutableSandboxedEnvironment
 
 from trt_triage.log.mangling import printable
 from trt_triage.match.wording import core_message
-from trt_triage.render import in_model, phrases
+from trt_triage.render import addresses, in_model, phrases
 
 TEMPLATES = Path(__file__).parent / "templates"
 
+_BAR = "\x00"
+"""Stands for `|` inside inline code. No printable text holds it."""
 _LAYER = re.compile(r"\(Unnamed Layer\* \d+\)(?: \[[\w ]+\])?")
 _SPAN = re.compile(rf"`([^`]+)`|({_LAYER.pattern})|(?:\[[^\[\]`]{{1,60}}\]|[^\s`])+|`")
 _WORD = re.compile(r"""([("']*)(.*?)([.,;:!?)"']*)""", re.DOTALL)
@@ -27,8 +29,8 @@ class Safe(str):
 
 
 def code(text: object) -> Safe:
-    """Inline code. A bar would end a table's cell even here, so it becomes a broken bar."""
-    words = printable(str(text)).replace("`", "'").replace("|", "¦").split()
+    """Inline code. A bar would end a table's cell even here, so it is left for `tidy` to write."""
+    words = printable(str(text)).replace("`", "'").replace("|", _BAR).split()
     return Safe(f"`{' '.join(words)}`" if words else "")
 
 
@@ -66,6 +68,12 @@ def link(source: str) -> Safe:
     return Safe(f"[{code(label)}]({source})")
 
 
+def page_link(pattern: str) -> Safe:
+    """A link to the pattern's page, or nothing where no site is configured."""
+    site = addresses.configured_site()
+    return Safe(f"[{code(pattern)}]({site}/{addresses.page_of(pattern)}.html)" if site else "")
+
+
 def markdown_environment(*folders: Path) -> ImmutableSandboxedEnvironment:
     """Printing a value applies `prose` to it, unless a filter or a macro has made it Markdown."""
     environment = ImmutableSandboxedEnvironment(
@@ -80,6 +88,7 @@ def markdown_environment(*folders: Path) -> ImmutableSandboxedEnvironment:
         "code": code,
         "fence": fence,
         "link": link,
+        "page": page_link,
         "core": core_message,
         "plural": phrases.plural,
         "scope": phrases.fix_scope,
@@ -95,4 +104,7 @@ def markdown_environment(*folders: Path) -> ImmutableSandboxedEnvironment:
 
 
 def tidy(markdown: str) -> str:
+    """The last step for all that a template makes."""
+    markdown = re.sub(r"(?m)^\|.*", lambda row: row[0].replace(_BAR, r"\|"), markdown)
+    markdown = markdown.replace(_BAR, "|")
     return re.sub(r"\n{3,}", "\n\n", markdown).strip() + "\n"
