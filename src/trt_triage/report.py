@@ -160,6 +160,8 @@ class Observed(Record):
 class Fix(Advice):
     summary: str
     kind: FixKind = "cure"
+    remedy: str | None = None
+    """Its id in kb/remedies/, if it is one of that remedy's ways."""
     versions: str = ""
     """A range such as `>=8.2,<11`; empty for any version."""
     applies: bool | None = None

@@ -73,7 +73,7 @@ def fill_fixes(
             fix.wording += f"\n{template.wording}"
         if several and chosen.product:
             fix.summary = f"{analysis.catalog.product(chosen.product).name}: {fix.summary}"
-        fix.kind, fix.upgrade = template.kind or fix.kind, release
+        fix.kind, fix.upgrade, fix.remedy = template.kind or fix.kind, release, template.remedy
         fix.versions = fix.versions or (f"<{release}" if release else "")
         if analysis.mainline:
             fix.applies = versions.in_range(analysis.mainline, fix.versions)

@@ -21,6 +21,7 @@ def check(
     opt_shapes: options.OptShapesOption = None,
     max_shapes: options.MaxShapesOption = None,
     format: options.FormatOption = Format.text,
+    everything: options.AllOption = False,
     trt_version: model_options.VersionsOption = None,
     python: options.PythonOption = None,
     trtexec: options.TrtexecOption = None,
@@ -43,5 +44,5 @@ def check(
         from trt_triage.check.checker import check_model
 
         report = check_report(check_model(session, version))
-    show_report(report, format, template, not no_redact)
+    show_report(report, format, template, not no_redact, not everything)
     raise typer.Exit(int(report.outcome != "succeeded"))

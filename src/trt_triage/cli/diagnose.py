@@ -37,6 +37,7 @@ def diagnose(
         list[Path] | None, typer.Argument(metavar="LOG", help="Default: standard input.")
     ] = None,
     format: options.FormatOption = Format.text,
+    everything: options.AllOption = False,
     no_confirm: options.NoConfirmOption = False,
     trt_version: options.VersionOption = None,
     save_repro: options.SaveReproOption = None,
@@ -67,9 +68,9 @@ def diagnose(
 
         def show(case: Case) -> None:
             if model:
-                show_report(case.report, format, template, not no_redact)
+                show_report(case.report, format, template, not no_redact, not everything)
             else:
-                show_case(triager, case, format, template, not no_redact)
+                show_case(triager, case, format, template, not no_redact, not everything)
 
         def save(case: Case) -> None:
             if save_repro:

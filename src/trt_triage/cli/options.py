@@ -38,6 +38,9 @@ OwnVersionOption = Annotated[
     typer.Option("--version", callback=_print_version, is_eager=True, help="Print the version."),
 ]
 FormatOption = Annotated[Format, typer.Option("--format", help="How to write the report.")]
+AllOption = Annotated[
+    bool, typer.Option("--all", help="Every fix and detail. The default is the short answer.")
+]
 PlainFormatOption = Annotated[PlainFormat, typer.Option("--format", help="How to write them.")]
 TemplateOption = Annotated[
     Path | None,
@@ -105,10 +108,10 @@ def new_app() -> typer.Typer:
     )
 
 
-def terminal() -> "Terminal":
+def terminal(brief: bool = False) -> "Terminal":
     from trt_triage.render.terminal import Terminal  # Loads pydantic, which an engine would await.
 
-    return Terminal(colour=sys.stdout.isatty() and not os.environ.get("NO_COLOR"))
+    return Terminal(colour=sys.stdout.isatty() and not os.environ.get("NO_COLOR"), brief=brief)
 
 
 def emit(text: str) -> None:

@@ -17,17 +17,22 @@ def show_case(
     format: Format,
     template: Path | None = None,
     redacted: bool = True,
+    brief: bool = True,
 ) -> None:
     """Confirm the case and print it. As text, each diagnosis appears before its verdict is in."""
     if format is Format.text and case.analysis.findings:
-        for part in stream_report(case.report, terminal(), partial(triager.settle, case)):
+        for part in stream_report(case.report, terminal(brief), partial(triager.settle, case)):
             emit(part)
     else:
-        show_report(triager.finish(case), format, template, redacted)
+        show_report(triager.finish(case), format, template, redacted, brief)
 
 
 def show_report(
-    report: Report, format: Format, template: Path | None = None, redacted: bool = True
+    report: Report,
+    format: Format,
+    template: Path | None = None,
+    redacted: bool = True,
+    brief: bool = True,
 ) -> None:
     if format is Format.json:
         emit(report.model_dump_json(ensure_ascii=True) + "\n")
@@ -36,7 +41,7 @@ def show_report(
 
         emit(render_markdown(report, template, redacted=redacted) + "\n")
     else:
-        emit("".join(stream_report(report, terminal())))
+        emit("".join(stream_report(report, terminal(brief))))
 
 
 def show_summary(fleet: Fleet, format: Format, redacted: bool) -> None:

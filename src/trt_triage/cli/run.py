@@ -29,6 +29,7 @@ def run(
         typer.Option("--log", metavar="FILE", help="A new file for the log. Default: one here."),
     ] = None,
     format: options.FormatOption = Format.text,
+    everything: options.AllOption = False,
     no_confirm: options.NoConfirmOption = False,
     trt_version: options.VersionOption = None,
     save_repro: options.SaveReproOption = None,
@@ -46,7 +47,14 @@ def run(
     # Bad options are refused before a long build, not after it.
     catalog, version = open_catalog(patterns or ()), trt_version and checked_version(trt_version)
     with Triager(catalog, version, not no_confirm, python, trtexec) as triager:
-        show = partial(show_case, triager, format=format, template=template, redacted=not no_redact)
+        show = partial(
+            show_case,
+            triager,
+            format=format,
+            template=template,
+            redacted=not no_redact,
+            brief=not everything,
+        )
         watcher = Watcher(triager, show, live=format is not Format.json)
         ended = run_command(command, log, watcher)
         status = ended.status

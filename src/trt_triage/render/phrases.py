@@ -2,7 +2,7 @@
 
 import re
 
-from trt_triage.report import Diagnosis, Environment, Fix, Report
+from trt_triage.report import Diagnosis, Environment, Fix, Observed, Phase, Report
 
 _ON_SUCH_A_MODEL = " Fix {} itself was run earlier, on such a model."
 _RECORDED = {
@@ -10,6 +10,15 @@ _RECORDED = {
     "command": _ON_SUCH_A_MODEL,
     "script": _ON_SUCH_A_MODEL,
     "export": " Fix {} itself was run earlier, on a PyTorch export.",
+}
+_DOING: dict[Phase, str] = {
+    "install": "installing or compiling",
+    "start": "starting",
+    "export": "exporting the model",
+    "parse": "parsing the model",
+    "build": "building an engine",
+    "load": "loading an engine",
+    "run": "running an engine",
 }
 
 
@@ -22,19 +31,24 @@ def error_id(diagnosis: Diagnosis) -> str:
     return diagnosis.pattern or (diagnosis.in_model and diagnosis.in_model.kind) or "unknown"
 
 
-def environment_line(env: Environment) -> str:
+def environment_line(env: Environment, brief: bool = False, phase: Phase | None = None) -> str:
     product = "TensorRT-RTX" if env.rtx else "TensorRT"
     if env.tensorrt:
         version = f"{product} {env.tensorrt}"
+    elif brief:
+        version = product * env.rtx
     elif env.inferred and not env.rtx:
         version = f"{product} {env.inferred} (inferred from the log's format)"
     else:
         version = f"{product} version not stated"
-    opset = env.opset and f"ONNX opset {env.opset}"
-    return ", ".join(filter(None, (version, env.front_end, env.gpu, opset or None)))
+    details = [] if brief else [env.gpu, f"ONNX opset {env.opset}" * bool(env.opset)]
+    return ", ".join(filter(None, (version, env.front_end, *details, phase and _DOING[phase])))
 
 
-def fix_scope(fix: Fix) -> str:
+def fix_scope(fix: Fix, brief: bool = False) -> str:
+    """In brief, the releases are named only where the user has to check them."""
+    if brief and (fix.applies or not fix.versions):
+        return "verified" * fix.verified
     scope = f"TensorRT {fix.versions}" if fix.versions else "any version"
     return f"for {scope}" if fix.upgrade else scope + "; verified" * fix.verified
 
@@ -53,6 +67,10 @@ def verdict(diagnosis: Diagnosis) -> str:
             detail = f"builds with fix {number}".join(confirmation.around_control)
             return detail + _RECORDED[fix.verified_by].format(number)
     return confirmation.detail
+
+
+def on_this_machine(observed: Observed) -> str:
+    return f"On this machine: {' '.join(observed.facts)}"
 
 
 def outcome_line(report: Report) -> str:

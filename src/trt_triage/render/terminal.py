@@ -18,6 +18,8 @@ _CODES: dict[Style, str] = {"bold": "1", "dim": "2", "red": "31", "green": "32",
 class Terminal:
     colour: bool = False
     width: int = field(default_factory=lambda: shutil.get_terminal_size((MAX_WIDTH, 0)).columns)
+    brief: bool = False
+    """Show the short answer: one cause and one fix."""
 
     def paint(self, text: str, *styles: Style) -> str:
         text = printable(text)
