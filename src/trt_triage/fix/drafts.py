@@ -2,7 +2,7 @@
 
 import shutil
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from tempfile import mkdtemp
 
@@ -59,7 +59,8 @@ class DraftBuilder:
         path = Path(mkdtemp(dir=self.folder), self.output.name)
         save_model(load_model(source), path)
         build = self.session.build(path, profile)
-        return self.draft_of(read_source(path), profile, build)
+        saved = replace(read_source(path), recorded_half=source.recorded_half)
+        return self.draft_of(saved, profile, build)
 
     def discard(self, draft: Draft) -> None:
         if draft.source.path.parent.parent == self.folder:

@@ -31,6 +31,8 @@ class Source:
     proto: ModelProto
     """Large tensors refer to the file that holds them, by a path relative to `folder`."""
     folder: Path
+    recorded_half: frozenset[str] = frozenset()
+    """In a model whose records of inner tensors were dropped, those that they called float16."""
 
     @cached_property
     def graph(self) -> Graph:

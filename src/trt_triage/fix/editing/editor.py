@@ -133,9 +133,36 @@ class Editor:
         for value in node.outputs:
             value.name = self.fresh_name(f"{node.name}_output")
 
-    def replace(self, *results: ir.Value) -> None:
-        """Let these stand for the node's outputs, under their names."""
+    def loop(
+        self,
+        passes: ir.Value,
+        first: ir.Value,
+        dtype: ir.DataType,
+        rank: int,
+        step: Callable[[ir.Value, ir.Value], ir.Value],
+    ) -> ir.Value:
+        """`step` builds the body, from the number of the pass and the tensor that it carries."""
+        outer = self.node
+        kinds = {"pass": (ir.DataType.INT64, 0), "go": (ir.DataType.BOOL, 0), "x": (dtype, rank)}
+        number, go, carried = inputs = [
+            ir.val(self.fresh_name(f"{outer.name}/{name}"), kind, [None] * axes)
+            for name, (kind, axes) in kinds.items()
+        ]
+        self.node = ir.node("Identity", [go], name=self.fresh_name(f"{outer.name}/body"))
+        go_on = self.node.outputs[0]
+        go_on.name, go_on.type, go_on.shape = self.fresh_name(f"{go.name}_on"), go.type, go.shape
+        body = ir.Graph(inputs, [go_on], nodes=[self.node], name=self.node.name)
+        result = step(number, carried)
+        result.type, result.shape = carried.type, carried.shape
+        body.outputs.append(result)
+        self.node = outer
+        return self.op("Loop", passes, None, first, body=body)
+
+    def replace(self, *results: ir.Value | None) -> None:
+        """Let these stand for the node's outputs, under their names. None skips an output."""
         for old, new in zip(self.node.outputs, results, strict=False):
+            if new is None or not old.name:
+                continue
             if new not in self._unclaimed:
                 new = self.op("Identity", new)
             self._unclaimed.discard(new)

@@ -47,7 +47,11 @@ class Facts:
         return self._converted[opset]
 
     def dtype(self, value: ir.Value) -> ir.DataType | None:
-        return value.dtype or self._values.get(value.name, value).dtype
+        if dtype := value.dtype or self._values.get(value.name, value).dtype:
+            return dtype
+        # ONNX's inference stops at an operator that it does not define.
+        behind = value.name in self._values and self.symbolic[value.name].dtype
+        return ir.DataType(behind) if behind else None
 
     def dims(self, value: ir.Value) -> list[int | None]:
         """The shape, with None for each dimension that is not provably fixed."""
@@ -102,6 +106,10 @@ class Facts:
     def range(self, value: ir.Value) -> Range:
         """No element of an integer tensor is outside it, whatever the inputs hold."""
         return self._ranges[known(self._values.get(value.name))]
+
+    def most_elements(self, value: ir.Value) -> float:
+        """Infinite if that is not known."""
+        return self._ranges.count(known(self._values.get(value.name))).high
 
     def sum_fits(self, *factors: ir.Value) -> bool:
         """Whether no sum of these integers, or of their products, can overflow.

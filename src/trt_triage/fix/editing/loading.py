@@ -94,9 +94,10 @@ def normalized(source: Source) -> Source:
     value_names, node_names = Names(), Names()
     for value in defined_values(model):
         value.name = value_names.fresh(str(value.name))
+    halves = {str(v.name) for v in defined_values(model) if v.dtype == ir.DataType.FLOAT16}
     for node in model.graph.all_nodes():
         node.name = node_names.fresh(node.name or f"node_of_{node.outputs[0].name}")
         for value in node.outputs if onnx.defs.has(node.op_type, node.domain) else ():
             if not value.is_graph_output():
                 value.type = value.shape = None
-    return snapshot(model, source)
+    return snapshot(model, replace(source, recorded_half=source.recorded_half | halves))

@@ -46,6 +46,8 @@ class Rewrite:
     """Another `before` and `after` for each operator that those above do not show."""
     caveat: str = ""
     """Where it stops being exact, or what it changes or costs."""
+    domains: Collection[str] = ("",)
+    """Those that `ops` are in."""
     opset: int = 9
     """An older model is converted to this opset first."""
     scope: Scope = "any"
@@ -129,7 +131,8 @@ def apply(
 
 
 def _in_scope(rewrite: Rewrite, node: ir.Node | onnx.NodeProto, target: Target) -> bool:
-    if rewrite.ops is not None and (node.domain or node.op_type not in rewrite.ops):
+    ops = rewrite.ops
+    if ops is not None and (node.domain not in rewrite.domains or node.op_type not in ops):
         return False
     within = {"operator": node.op_type == target.op, "node": node.name == target.node}
     return within.get(rewrite.scope, True)

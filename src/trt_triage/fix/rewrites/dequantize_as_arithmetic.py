@@ -1,12 +1,11 @@
 """TensorRT's quantization is symmetric and signed. Other schemes still run as plain arithmetic."""
 
-import numpy as np
 import onnx_ir as ir
 
 from trt_triage.fix.editing import Editor, Grade, Rewrite, known, require
 from trt_triage.fix.editing.nodes import constant, made_by, operand, optional
+from trt_triage.fix.editing.quantization import moves_before, parameters, repeat_moves
 from trt_triage.fix.editing.retyping import widened
-from trt_triage.graph.operators import MOVEMENT
 
 T = ir.DataType
 
@@ -25,14 +24,8 @@ def edit(node: ir.Node, editor: Editor) -> None:
 
 def _levels(value: ir.Value, editor: Editor) -> ir.Value:
     """The quantized numbers, as floats."""
-    steps = []
-    while (step := made_by(value, *MOVEMENT - {"Concat", "Pad", "Split"}, "MaxPool")) is not None:
-        steps.append(step)
-        value = operand(step)
-    levels = _quantized(value, editor)
-    for step in reversed(steps):
-        levels = editor.repeat(step, [levels, *step.inputs[1:]])[0]
-    return levels
+    source, moves = moves_before(value)
+    return repeat_moves(moves, _quantized(source, editor), editor)
 
 
 def _quantized(value: ir.Value, editor: Editor) -> ir.Value:
@@ -46,17 +39,8 @@ def _quantized(value: ir.Value, editor: Editor) -> ir.Value:
 
 
 def _parameters(node: ir.Node, editor: Editor) -> tuple[ir.Value, ir.Value]:
-    """The scale and the zero point, shaped to broadcast along their axis."""
-    require(not node.attributes.get_int("block_size", 0))
-    scale = known(constant(operand(node, 1)))
-    zero = np.zeros_like(scale) if optional(node, 2) is None else known(constant(operand(node, 2)))
-    shape: list[int] = []
-    if scale.size > 1:
-        rank = editor.facts.rank(operand(node))
-        shape = [-1] + [1] * (rank - 1 - node.attributes.get_int("axis", 1) % rank)
-    return editor.constant(scale.reshape(shape), T.FLOAT), editor.constant(
-        zero.reshape(shape), T.FLOAT
-    )
+    scale, zero = parameters(node, editor)
+    return editor.constant(scale, T.FLOAT), editor.constant(zero, T.FLOAT)
 
 
 REWRITE = Rewrite(

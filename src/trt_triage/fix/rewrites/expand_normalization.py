@@ -12,7 +12,7 @@ def edit(node: ir.Node, editor: Editor) -> None:
     data, scale, bias = operand(node), operand(node, 1), optional(node, 2)
     dtype, rank = known(editor.facts.dtype(data)), editor.facts.rank(data)
     x = data if dtype == T.DOUBLE else editor.cast(data, T.FLOAT)
-    epsilon = editor.like(node.attributes.get_float("epsilon", 1e-5), x)
+    epsilon = node.attributes.get_float("epsilon", 1e-5)
 
     by_channel = node.op_type in ("GroupNormalization", "InstanceNormalization")
     axes = range(2 if by_channel else node.attributes.get_int("axis", -1) % rank, rank)
@@ -22,14 +22,10 @@ def edit(node: ir.Node, editor: Editor) -> None:
             editor.op("Reshape", x, [0, known(node.attributes.get_int("num_groups")), -1]),
             range(2, 3),
         )
+        x.dtype = T.DOUBLE if dtype == T.DOUBLE else T.FLOAT
 
-    def mean(value: ir.Value) -> ir.Value:
-        return editor.along("ReduceMean", value, axes)
-
-    centre = mean(x)
-    centred = x if node.op_type == "RMSNormalization" else editor.op("Sub", x, centre)
-    spread = editor.op("Sqrt", editor.op("Add", mean(editor.op("Mul", centred, centred)), epsilon))
-    result = editor.op("Div", centred, spread)
+    centred = node.op_type != "RMSNormalization"
+    result, centre, spread = standardized(x, axes, epsilon, centred, editor)
     if node.op_type == "GroupNormalization":
         result = editor.op("Reshape", result, editor.op("Shape", data))
     if dtype not in (T.FLOAT, T.DOUBLE):
@@ -39,6 +35,17 @@ def edit(node: ir.Node, editor: Editor) -> None:
             term = editor.op("Reshape", term, [-1] + [1] * (rank - 2)) if by_channel else term
             result = editor.op(op_type, result, term)
     editor.replace(result, centre, editor.op("Reciprocal", spread))
+
+
+def standardized(
+    x: ir.Value, axes: range, epsilon: float, centred: bool, editor: Editor
+) -> tuple[ir.Value, ir.Value, ir.Value]:
+    """With the mean and the spread. Unless it is `centred`, the mean is not taken off."""
+    op, mean = editor.op, editor.along("ReduceMean", x, axes)
+    offsets = op("Sub", x, mean) if centred else x
+    variance = editor.along("ReduceMean", op("Mul", offsets, offsets), axes)
+    spread = op("Sqrt", op("Add", variance, editor.like(epsilon, x)))
+    return op("Div", offsets, spread), mean, spread
 
 
 REWRITE = Rewrite(

@@ -1,18 +1,20 @@
 """Two types meet in one node. TensorRT 8 made int64 into int32, and so let that mix pass."""
 
+from collections import defaultdict
+from collections.abc import Sequence
+
+import onnx
 import onnx_ir as ir
 
 from trt_triage.fix.editing import Editor, Grade, Rewrite, known, require
 from trt_triage.fix.editing.nodes import operand
 from trt_triage.fix.editing.ranges import exact_integers
-from trt_triage.graph.operators import COMPARISONS, MOVEMENT, REDUCTIONS
 
 T = ir.DataType
 _WIDENING = [T.BOOL, T.UINT8, T.INT32, T.INT64, T.FLOAT16, T.FLOAT, T.DOUBLE]
 """PyTorch's order of promotion, which is what the exporter failed to write down."""
 
-_COMBINING = {"Add", "Clip", "Concat", "Div", "MatMul", "Max", "Min", "Mod", "Mul", "Range", "Sub"}
-_KEEPING = MOVEMENT | REDUCTIONS | {"Abs", "CumSum", "Neg", "Relu", "Sigmoid", "Sqrt", "Where"}
+_WEIGHTED = ("Conv", "ConvTranspose", "Einsum", "Gemm", "MatMul")
 _INT64_INPUT = {
     **dict.fromkeys(("Expand", "GatherND", "Pad", "Reshape", "ScatterND", "Tile", "TopK"), 1),
     "ConstantOfShape": 0,
@@ -21,9 +23,17 @@ _INT64_INPUT = {
 
 
 def edit(node: ir.Node, editor: Editor) -> None:
+    require(node.domain == "" and onnx.defs.has(node.op_type, editor.opset))
+    require(node.op_type != "Identity" or editor.facts.tensor(operand(node)).dtype)  # A sequence.
+    schema = onnx.defs.get_schema(node.op_type, editor.opset)
     dtypes = {i: editor.facts.dtype(v) for i, v in enumerate(node.inputs) if v is not None}
-    wanted = _wanted(node.op_type, dtypes)
-    wrong = {index: dtype for index, dtype in wanted.items() if dtypes[index] != dtype}
+    groups = _sharing_a_type(schema.inputs, node.inputs)
+    agreed = {
+        name: _agreed(node, {i: dtypes[i] for i in at}, editor) for name, at in groups.items()
+    }
+    wanted = {index: agreed[name] for name, indices in groups.items() for index in indices}
+    wanted |= _demanded(node.op_type, dtypes)
+    wrong = {i: dtype for i, dtype in wanted.items() if dtype and dtypes[i] not in (dtype, None)}
     for index, dtype in wrong.items():
         value = operand(node, index)
         if dtype.is_floating_point() and not known(dtypes[index]).is_floating_point():
@@ -33,29 +43,55 @@ def edit(node: ir.Node, editor: Editor) -> None:
     for index, dtype in wrong.items():
         node.replace_input_with(index, editor.cast(operand(node, index), dtype))
 
-    # Record the result's true type even here, where nothing was wrong, for the nodes after it.
-    if node.op_type in _COMBINING | _KEEPING:
-        dtype = known(editor.facts.dtype(operand(node, 1 if node.op_type == "Where" else 0)))
-        promised = [v.dtype if v.is_graph_output() and v.dtype else dtype for v in node.outputs]
-        if set(promised) == {dtype}:
-            for value in node.outputs:
-                value.dtype = dtype
-        else:
-            editor.replace(*map(editor.cast, editor.repeat(node, node.inputs), promised))
-    require(wrong)
+    # Record the results' true types even here, where nothing was wrong, for the nodes after it.
+    results = {
+        index: dtype
+        for name, indices in _sharing_a_type(schema.outputs, node.outputs).items()
+        for index in indices
+        if name in groups and (dtype := wanted[groups[name][0]])
+    }
+    if node.op_type == "Cast":
+        results = {0: T(known(node.attributes.get_int("to")))}
+    promised = {i: v.dtype for i, v in enumerate(node.outputs) if v.is_graph_output() and v.dtype}
+    if broken := [index for index in promised if results.get(index) not in (promised[index], None)]:
+        outputs = list(editor.repeat(node, node.inputs))
+        editor.replace(
+            *(editor.cast(v, promised[i]) if i in broken else v for i, v in enumerate(outputs))
+        )
+    else:
+        for index, dtype in results.items():
+            node.outputs[index].dtype = dtype
+    require(wrong or broken)
 
 
-def _wanted(op_type: str, dtypes: dict[int, T | None]) -> dict[int, T]:
+def _sharing_a_type(
+    formal: Sequence[onnx.defs.OpSchema.FormalParameter], values: Sequence[ir.Value | None]
+) -> dict[str, list[int]]:
+    """The places of the tensors that ONNX wants to be of one type, by its name for that type."""
+    groups = defaultdict(list)
+    for index, value in enumerate(values if formal else ()):
+        parameter = formal[min(index, len(formal) - 1)]
+        if value is not None and parameter.is_homogeneous:
+            groups[parameter.type_str].append(index)
+    return dict(groups)
+
+
+def _agreed(node: ir.Node, dtypes: dict[int, T | None], editor: Editor) -> T | None:
+    present = set(dtypes.values()) - {None}
+    if len(present) < 2 or not present.issubset(_WIDENING):
+        return present.pop() if len(present) == 1 else None
+    # What a converter to FP16 left in float32 stays so only up to the next layer with weights.
+    wide = [operand(node, index) for index, dtype in dtypes.items() if dtype != T.FLOAT16]
+    recorded = editor.facts.source.recorded_half
+    if node.op_type in _WEIGHTED and all(value.name in recorded for value in wide):
+        return T.FLOAT16
+    return [dtype for dtype in _WIDENING if dtype in present][-1]
+
+
+def _demanded(op_type: str, dtypes: dict[int, T | None]) -> dict[int, T]:
     if op_type == "CumSum":
         return {0: T.INT64} if dtypes[0] == T.BOOL else {}
-    if op_type in _INT64_INPUT:
-        return {i: T.INT64 for i in dtypes if (i, dtypes[i]) == (_INT64_INPUT[op_type], T.INT32)}
-    if op_type in ("Slice", "Where"):
-        dtypes = {index: dtype for index, dtype in dtypes.items() if index}
-    elif op_type not in _COMBINING | COMPARISONS:
-        return {}
-    present = [dtype for dtype in _WIDENING if dtype in dtypes.values()]
-    return {index: present[-1] for index, dtype in dtypes.items() if dtype in present}
+    return {i: T.INT64 for i in dtypes if (i, dtypes[i]) == (_INT64_INPUT.get(op_type), T.INT32)}
 
 
 REWRITE = Rewrite(
@@ -63,7 +99,7 @@ REWRITE = Rewrite(
     grade=Grade.EXACT,
     patterns=("mixed-int32-int64", "mixed-operand-types", "mixed-float-types"),
     edit=edit,
-    ops={*_COMBINING, *COMPARISONS, *_KEEPING, *_INT64_INPUT},
+    ops=None,
     mends_onnx=True,
     scope="model",
     before="both = torch.cat([positions, lengths])  # int64 and int32",

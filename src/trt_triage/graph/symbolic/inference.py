@@ -12,6 +12,7 @@ import numpy as np
 from onnx import GraphProto, NodeProto, TensorProto, ValueInfoProto
 
 from trt_triage.graph.axes import Axes, Axis
+from trt_triage.graph.fused import fused_outputs
 from trt_triage.graph.index import Graph, constant_of
 from trt_triage.graph.protos import declared_dims, signature, subgraph
 from trt_triage.graph.symbolic.call import Call, Dims, Tensor, Unknown
@@ -156,6 +157,8 @@ class SymbolicShapes:
             raise _Narrowed
 
     def _apply(self, node: NodeProto, inputs: list[Tensor]) -> _Result:
+        if fused := fused_outputs(node, inputs):
+            return _Result([Tensor(*output) for output in fused], [None])
         infos = [tensor.info() for tensor in inputs]
         if all(info.data is not None for info, n in zip(infos, node.input, strict=True) if n):
             outputs, mismatch = self._tracer.apply(node, infos)

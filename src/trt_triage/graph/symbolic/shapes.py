@@ -223,6 +223,14 @@ def _top_k(call: Call) -> Dims:
     return tuple(shape)
 
 
+def _stft(call: Call) -> Dims:
+    (batch, samples, *_), (step,) = call.shape(), call.integers(1)
+    (length,) = call.values(3) if call.has(3) else call.shape(2)
+    frames = call.grid.apply(lambda samples, n: (samples - n) // step + 1, samples, length)
+    bins = call.grid.apply(lambda n: n // 2 + 1, length) if call.get("onesided", 1) else length
+    return batch, frames, bins, 2
+
+
 def _gather(call: Call) -> Dims:
     shape = call.shape()
     axis = call.get("axis", 0) % len(shape)
@@ -299,6 +307,7 @@ _FIRST_OUTPUT: dict[str, Callable[[Call], Dims]] = {
     "Pad": _pad,
     "Range": _range,
     "Reshape": _reshape,
+    "STFT": _stft,
     "Slice": _slice,
     "SpaceToDepth": _space_to_depth,
     "Squeeze": _squeeze,

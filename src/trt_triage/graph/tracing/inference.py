@@ -8,6 +8,7 @@ from typing import Any, Literal, NamedTuple
 import numpy as np
 from onnx import GraphProto, NodeProto, TypeProto, checker, defs, helper, shape_inference
 
+from trt_triage.graph.fused import fused_outputs
 from trt_triage.graph.operators import BROADCASTING, RANDOM
 from trt_triage.graph.protos import attribute
 from trt_triage.graph.tracing.tensors import VALUE_LIMIT, Dims, TensorInfo
@@ -52,6 +53,8 @@ class Result(NamedTuple):
 
 def apply(node: NodeProto, inputs: Sequence[TensorInfo], opset: int) -> Result:
     """`inputs` has an entry for each of the node's inputs, the omitted ones too."""
+    if fused := fused_outputs(node, inputs):
+        return Result(tuple(TensorInfo(*output) for output in fused))
     try:
         inputs = unified(node, inputs, opset)
         outputs = _infer(node, inputs, opset)
