@@ -1,7 +1,11 @@
 """Small models that each rewrite must fit, and near misses that it must leave alone."""
 
+import math
+import re
+import zlib
 from dataclasses import dataclass, field
 
+import numpy as np
 import onnx
 
 from trt_triage.graph.protos import declared_dims, runtime_inputs
@@ -33,7 +37,7 @@ class Case:
 
 
 def parse(text, opset=17):
-    header = f'<ir_version: 10, opset_import: ["": {opset}, "local": 1]>'
+    header = f'<ir_version: 10, opset_import: ["": {opset}, "local": 1, "com.microsoft": 1]>'
     return onnx.parser.parse_model(header + text)
 
 
@@ -134,7 +138,83 @@ STEADY_TOP_K = """g (float[n, h] x) => (float[n, ?] y, int64[n, ?] at) <int64[1]
 
 NORM = "<float[4] s = {1, 2, 3, 4}, float[4] b = {4, 3, 2, 1}>"
 
+
+def weights(name, *dims, kind="float"):
+    values = np.random.default_rng(zlib.crc32(name.encode())).normal(0, 0.5, math.prod(dims))
+    return (
+        f"{kind}[{', '.join(map(str, dims))}] {name} = {{{', '.join(map(str, values.round(3)))}}}"
+    )
+
+
+def fused(body, inputs="", opset=17, out="float[?, ?, ?] y"):
+    shapes = {"g": [4], "b": [4], "c": [4], "w": [4, 12], "wb": [12], "words": [30, 4]}
+    shapes |= {"places": [40, 4], "kinds": [2, 4], "filters": [2, 8, 1], "m": [4, 4]}
+    used = [weights(n, *dims) for n, dims in shapes.items() if n in re.findall(r"\w+", body)]
+    op = re.findall(r"ms\.(\w+)|$", body)[0] or "SimplifiedLayerNormalization"
+    given = inputs if "ids" in inputs or " x" in inputs else f"float[n, h, 4] x{inputs}"
+    constants = f"<{', '.join(used)}>" * bool(used)
+    text = f"g ({given}) => ({out}) {constants} {{ {body.replace('ms.', 'com.microsoft.')} }}"
+    return Case("expand-fused", text, op, op, opset, rtx_refuses=False, nests=False)
+
+
+def stft(call, dims="n, 64, 1"):
+    text = f"""g (float[{dims}] x) => (float[?, ?, ?, ?] y) <int64 step = {{3}}, int64 n = {{16}},
+    {weights("window", 16)}> {{ {call} }}"""
+    return Case("stft-as-conv", text, "STFT", "STFT", rtx_refuses=False)
+
+
+def sorted_integers(attributes, k="Shape <end = 1> (x)"):
+    text = f"""g (int64[h, n] x) => (int64[?, ?] y, int64[?, ?] at) <int64[1] one = {{1}}>
+    {{ k = {k}  y, at = TopK {attributes} (x, k) }}"""
+    return Case("top-k-by-ranks", text, "TopK", "TopK", rtx_refuses=False)
+
+
 FITS = [
+    stft("y = STFT (x, step, window)"),
+    stft("y = STFT <onesided = 0> (x, step, , n)"),
+    stft("y = STFT <onesided = 0> (x, step, window, n)", "1, 64, 2"),
+    stft("hann = Abs (window)  y = STFT (x, step, hann, n)"),
+    sorted_integers("<axis = 0>"),
+    sorted_integers("<largest = 0>", "Identity (one)"),
+    *(fused(f"y = ms.{call}") for call in ("Gelu (x)", "BiasGelu (x, b)", "FastGelu (x, b)")),
+    fused("y = ms.QuickGelu <alpha = 1.5> (x)"),
+    fused("y = SimplifiedLayerNormalization <axis = -1, epsilon = 1e-3> (x, g)", opset=14),
+    fused("r = Relu (x)  y = ms.SkipLayerNormalization <epsilon = 1e-3> (x, r, g, b, c)"),
+    fused("r = Relu (x)  y = ms.SkipLayerNormalization <epsilon = 1e-3> (x, r, g)", opset=12),
+    fused("""r = Relu (x)  a, , , sum = ms.SkipSimplifiedLayerNormalization <epsilon = 1e-3>
+        (x, r, g, c)  y = Add (a, sum)"""),
+    fused("y = ms.Attention <num_heads = 2> (x, w, wb, mask)", ", int32[n, h] mask"),
+    fused("y = ms.Attention <num_heads = 2, unidirectional = 1, scale = 0.3> (x, w, wb)"),
+    fused("y = ms.MultiHeadAttention <num_heads = 2> (x, x, x, wb, mask)", ", int32[n, h] mask"),
+    fused(
+        """e, lengths = ms.EmbedLayerNormalization (ids, segments, words, places, kinds, g, b, mask)
+        y = ms.Attention <num_heads = 1> (e, w, wb, lengths)""",
+        "int32[n, h] ids, int32[n, h] segments, int32[n, h] mask",
+        12,
+    ),
+    fused("y = ms.FusedMatMul <alpha = 0.5, transB = 1> (x, x)"),
+    fused("y = ms.FusedMatMul <transBatchA = 1, transBatchB = 1, transA = 1> (x, x)"),
+    fused(
+        'y = ms.FusedGemm <activation = "LeakyRelu", activation_alpha = 0.3> (x, m, b)',
+        "float[n, 4] x",
+        out="float[?, ?] y",
+    ),
+    fused(
+        'y = ms.FusedConv <activation = "Clip", activation_params = [0.0, 0.6]> (x, filters)',
+        "float[n, 8, h] x",
+    ),
+    *(
+        Case(
+            rewrite,
+            """g (float[3, 2, h] x, float[3, h] u) => (float[3, 2, h] y)
+            <int64[3, 2] at = {0, 1, -1, 0, 0, 1}>
+            { y = ScatterND <reduction = "max"> (x, at, u) }""",
+            "ScatterND",
+            "ScatterND",
+            18,
+        )
+        for rewrite in ("scatter-by-element", "scatter-as-reduction")
+    ),
     Case("pin-channels", HIDDEN_CHANNELS),
     Case("pin-wildcards", HIDDEN_CHANNELS, nests=False),
     Case(
@@ -516,6 +596,13 @@ FITS = [
 ]
 
 LOSSY = [
+    Case(
+        "symmetric-int8",
+        """g (float[n, 2, h] x) => (float[n, h, 2] y) <float s = {0.02}, uint8 z = {0},
+        float[2] ws = {0.01, 0.02}, uint8[2] wz = {100, 3}, uint8[2, 2] w = {7, 200, 90, 31}> {
+        q = QuantizeLinear (x, s, z)  t = Transpose <perm = [0, 2, 1]> (q)
+        a = DequantizeLinear (t, s, z)  b = DequantizeLinear (w, ws, wz)  y = MatMul (a, b) }""",
+    ),
     Case(
         "resize-in-floats",
         """g (uint8[1, 1, h, w] x) => (uint8[1, 1, 5, 5] y) <int64[4] size = {1, 1, 5, 5}>

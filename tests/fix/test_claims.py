@@ -1,5 +1,7 @@
 """What is applied by default is proved. The rest waits for consent, and says what it assumes."""
 
+from dataclasses import replace
+
 import numpy as np
 import onnx
 import pytest
@@ -7,6 +9,7 @@ from fix import rewrite_cases as cases
 from fix.generated import runner
 from fix.rewrite_cases import parse
 
+from trt_triage.fix.editing.rewrite import all_rewrites
 from trt_triage.graph.protos import walk
 from trt_triage.render.repair import repair_text
 from trt_triage.render.terminal import Terminal
@@ -155,7 +158,9 @@ def test_a_remainder_of_large_integers_does_not_overflow(fix):
 )
 def test_a_nan_spreads_no_further_than_it_did(fix, rewrite):
     case = next(
-        case for case in cases.FITS if case.rewrite == rewrite and "int64[2, 5] at" not in case.text
+        case
+        for case in cases.FITS
+        if case.rewrite == rewrite and "int64[2, 5] at" not in case.text and "max" not in case.text
     )
     model = case.model()
     result = fix(model)
@@ -189,13 +194,50 @@ def test_only_the_node_that_blocks_is_touched(fix):
 
 
 def test_a_rewrite_that_no_gpu_could_hold_is_not_written(fix):
+    def widen(node, editor):
+        pairs = editor.op("Add", editor.along("Unsqueeze", node.inputs[0], [1]), node.inputs[0])
+        editor.replace(editor.along("ReduceMax", pairs, [1], keepdims=0))
+
+    model = parse("""g (float[50000] x, int64[m] at, float[m] u) => (float[50000] y)
+        { y = ScatterElements <reduction = "add"> (x, at, u) }""")
+    rewrites = {"wide": replace(all_rewrites()["scatter-as-reduction"], edit=widen)}
+    result = fix(model, ranges("10 1000 90000", "at u"), rewrites=rewrites)
+    assert result.outcome == "not-fixed" and "GiB" in result.rejected[0].problem
+
+
+@pytest.mark.parametrize("reduction", ["add", "max"])
+def test_a_large_scatter_takes_its_updates_in_chunks(fix, reduction):
     model = parse(
-        """g (float[50000] x, int64[m] at, float[m] u) => (float[50000] y)
-        { y = ScatterElements <reduction = "max"> (x, at, u) }""",
+        f"""g (float[2, 50000] x, int64[2, m] at, float[2, m] u) => (float[2, 50000] y)
+        {{ y = ScatterElements <reduction = "{reduction}", axis = 1> (x, at, u) }}""",
         18,
     )
-    result = fix(model, ranges("10 1000 90000", "at u"))
-    assert result.outcome == "not-fixed" and "GiB" in result.rejected[0].problem
+    result = fix(model, ranges("2x1 2x100 2x1000", "at u"))
+    assert steps(result) == [("scatter-as-reduction", "exact")] and "Loop" in ops(result)
+    random = np.random.default_rng(0)
+    x, u = (random.normal(size=(2, size)) for size in (50000, 777))
+    assert_same(model, result, x=x, u=u, at=random.integers(-40, 40, u.shape))
+
+
+def test_what_a_converter_left_in_float32_ends_at_the_next_weights(fix):
+    model = parse("""g (float16[n, 2] x) => (float16[n, 2] y)
+        <float16 one = {15360}, float16[2, 2] w = {15360, 0, 0, 15360}, float16[n, 2] wide,
+        float16[n, 2] sum, float16[n, 2] root>
+        { wide = Cast <to = 1> (x)  sum = Add (wide, one)  root = Tanh (sum)
+        y = MatMul (root, w) }""")
+    result = fix(model)
+    graph = onnx.shape_inference.infer_shapes(onnx.load(result.output), strict_mode=True).graph
+    types = {value.name: value.type.tensor_type.elem_type for value in graph.value_info}
+    assert types["root"] == onnx.TensorProto.FLOAT
+    assert [node.input[1] for node in graph.node if node.op_type == "MatMul"] == ["w"]
+
+
+def test_symmetric_ranges_keep_int8_and_the_relu_that_the_quantizer_deleted(fix):
+    (case,) = (case for case in cases.LOSSY if case.rewrite == "symmetric-int8")
+    result = fix(case.model(), allow=[Grade.LOSSY])
+    assert steps(result) == [("symmetric-int8", "lossy")]
+    assert ops(result).count("QuantizeLinear") == 2 and "Relu" in ops(result)
+    assert max(c.difference for c in result.comparisons) < 0.2
 
 
 def test_a_long_chain(fix):

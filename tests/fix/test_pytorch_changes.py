@@ -37,6 +37,12 @@ CASES = {
         "out, source = torch.randn(2, 3, 4); index = torch.tensor([2, 0, 2])",
         "out",
     ),
+    "scatter-by-element": (
+        "out, source = torch.randn(2, 3, 4); index = torch.tensor([2, 0, 2])",
+        "out",
+    ),
+    "stft-as-conv": ("audio, n_fft, hop = x[0, 0], 4, 2; window = torch.hann_window(4)", "y"),
+    "top-k-by-ranks": ("lengths = torch.tensor([3, 9, 3, 1, 9])", "order"),
     "sequence-as-slice": ("k = 1", "(head, tail)"),
     "squeeze-axes": ("pool = torch.nn.AdaptiveAvgPool2d(1)", "x"),
     "take-branch": ("x = x[:, :1]", "x"),

@@ -16,6 +16,7 @@ from trt_triage.fix.editing.rewrite import Target, all_rewrites, apply
 from trt_triage.graph.protos import walk
 from trt_triage.graph.source import Source
 from trt_triage.report import Grade
+from trt_triage.versions import in_range
 
 
 def each(cases):
@@ -71,7 +72,7 @@ def test_a_lossy_rewrite_runs_and_is_seen_to_differ(case, tmp_path):
     assert max(result.difference for result in results) <= 1
 
 
-@each(FITS + LOSSY)
+@each([case for case in FITS + LOSSY if in_range("1.7", all_rewrites()[case.rewrite].releases)])
 def test_tensorrt_builds_the_result(case, rtx, tmp_path):
     profile = profile_of(case.model())
     if case.rtx_refuses:

@@ -21,6 +21,7 @@ from trt_triage.graph.runtime.reference import ReferenceFailure, runtime_problem
 from trt_triage.graph.source import Source, read_source
 from trt_triage.graph.tracing import TracedGraph
 from trt_triage.report import Grade, RepairOutcome
+from trt_triage.versions import in_range
 
 SAFE = (Grade.EXACT, Grade.RANGE)
 
@@ -38,9 +39,12 @@ def fix_model(
         raise InputError(f"fix compares outputs, and {problem}")
     allowed = {*SAFE, *allow, *[Grade.ASSUMED] * (Grade.LOSSY in allow)}
     release = version if version and session.engine.info.needs_prediction(version) else None
+    deployed = release or session.engine.info.version
+    offered = (rewrites or all_rewrites()).items()
+    rewrites = {name: rewrite for name, rewrite in offered if in_range(deployed, rewrite.releases)}
     # Beside the output, so that the checked file can be moved there rather than written again.
     with TemporaryDirectory(prefix=".trt-triage-", dir=output.parent) as folder:
-        drafts = DraftBuilder(session, release, rewrites or all_rewrites(), Path(folder), output)
+        drafts = DraftBuilder(session, release, rewrites, Path(folder), output)
         draft = _first_draft(source, drafts)
         # Inlining is checked like any rewrite. Renaming cannot be: repeated names do not load.
         search = Search(source if source.proto.functions else draft.source, draft, drafts, allowed)

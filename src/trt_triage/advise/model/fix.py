@@ -132,7 +132,7 @@ def _search_notes(result: FixResult) -> Iterator[str]:
         first = result.steps[0].candidate.name
         yield (
             "The original breaks ONNX's type rules, so no runtime loads it. Outputs are compared "
-            f"with the model after {first}, which only adds widening casts."
+            f"with the model after {first}, which only adds casts."
         )
     if result.compared_at != draft.profile:
         shapes = _profile_text(result.compared_at)

@@ -148,7 +148,9 @@ class Editor:
             ir.val(self.fresh_name(f"{outer.name}/{name}"), kind, [None] * axes)
             for name, (kind, axes) in kinds.items()
         ]
-        self.node = ir.node("Identity", [go], name=self.fresh_name(f"{outer.name}/body"))
+        # TensorRT does not define `go` in a loop that has no condition.
+        always, name = {"value": ir.tensor(np.array(True))}, self.fresh_name(f"{outer.name}/body")
+        self.node = ir.node("Constant", [], always, name=name)
         go_on = self.node.outputs[0]
         go_on.name, go_on.type, go_on.shape = self.fresh_name(f"{go.name}_on"), go.type, go.shape
         body = ir.Graph(inputs, [go_on], nodes=[self.node], name=self.node.name)

@@ -55,6 +55,8 @@ class Rewrite:
     """Nodes that feed each other are edited together, or the failure would only move."""
     needed_by: Mapping[str, str] = field(default_factory=dict)
     """Releases that fail wherever it fits, in a way that kb/'s tables cannot state, and how."""
+    releases: str = ""
+    """Those that take what it writes, as a range."""
     same_numbers: bool = True
     """False for one whose outputs are expected to differ."""
     mends_onnx: bool = False

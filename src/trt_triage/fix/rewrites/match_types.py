@@ -95,13 +95,13 @@ def _demanded(op_type: str, dtypes: dict[int, T | None]) -> dict[int, T]:
 
 
 REWRITE = Rewrite(
-    summary="Cast to the wider type where two meet, such as int32 and int64",
+    summary="Add a Cast where two types meet, such as int32 and int64, or float16 and float32",
     grade=Grade.EXACT,
     patterns=("mixed-int32-int64", "mixed-operand-types", "mixed-float-types"),
     edit=edit,
     ops=None,
     mends_onnx=True,
     scope="model",
-    before="both = torch.cat([positions, lengths])  # int64 and int32",
-    after="both = torch.cat([positions, lengths.long()])",
+    before="both = torch.cat([positions, lengths])  # of two types",
+    after="both = torch.cat([positions, lengths.to(positions.dtype)])",
 )

@@ -21,6 +21,7 @@ REWRITE = Rewrite(
     edit=edit,
     ops=("ScatterND",),
     scope="operator",
+    releases=">=10",
     before="out = out.index_add(0, index, source)",
     after="out = out.scatter_add(0, index[:, None].expand_as(source), source)",
 )
