@@ -212,6 +212,7 @@ FITS = [
             "ScatterND",
             "ScatterND",
             18,
+            rtx_refuses=rewrite != "scatter-by-element",  # It is not offered for RTX.
         )
         for rewrite in ("scatter-by-element", "scatter-as-reduction")
     ),

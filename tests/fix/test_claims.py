@@ -1,6 +1,7 @@
 """What is applied by default is proved. The rest waits for consent, and says what it assumes."""
 
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 import onnx
@@ -137,6 +138,7 @@ TOP_LABELS = """g ({}[n, h] x) => (int32[n, 2] y, int64[n, 2] at) <int64[1] k = 
 
 
 def test_integers_go_through_floats_unasked_only_if_they_fit(fix, tmp_path):
+    fix = partial(fix, rewrites={"integers-as-floats": all_rewrites()["integers-as-floats"]})
     refused = fix(parse(TOP_LABELS.format("int32")), version="8.5")
     text = " ".join(repair_text(refused, Terminal()).split())
     assert refused.outcome == "needs-consent"

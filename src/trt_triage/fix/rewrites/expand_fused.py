@@ -26,10 +26,6 @@ def edit(node: ir.Node, editor: Editor) -> None:
     results = _EXPANSIONS[node.op_type](node, editor)
     made = dict(zip(node.outputs, results, strict=False))
     require(all(made.get(value) is not None for value in node.outputs if is_used(value)))
-    # The first output has the type of the weights, which later expansions ask for.
-    node.outputs[0].dtype = editor.facts.dtype(node.outputs[0]) or editor.facts.dtype(
-        operand(node, 2 if node.op_type == "EmbedLayerNormalization" else 0)
-    )
     editor.replace(*results)
 
 

@@ -59,8 +59,8 @@ def edit(node: ir.Node, editor: Editor) -> None:
             *(editor.cast(v, promised[i]) if i in broken else v for i, v in enumerate(outputs))
         )
     else:
-        for index, dtype in results.items():
-            node.outputs[index].dtype = dtype
+        for index, result in results.items():
+            node.outputs[index].dtype = known(result)
     require(wrong or broken)
 
 

@@ -17,6 +17,7 @@ def edit(node: ir.Node, editor: Editor) -> None:
     require(dtype == T.UINT8 or (dtype == T.INT8 and zero.any()))
     source, moves = moves_before(operand(node))
     if quantize := made_by(source, "QuantizeLinear"):
+        require(scale.size == 1 or constant(operand(quantize)) is not None)  # By channel.
         if _SYMMETRIC not in quantize.meta:  # Several nodes may dequantize one tensor.
             editor.node = quantize
             quantize.meta[_SYMMETRIC] = _quantize(quantize, operand(quantize), dtype, editor)
