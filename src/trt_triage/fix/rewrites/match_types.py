@@ -45,10 +45,10 @@ def edit(node: ir.Node, editor: Editor) -> None:
 
     # Record the results' true types even here, where nothing was wrong, for the nodes after it.
     results = {
-        index: dtype
+        index: common
         for name, indices in _sharing_a_type(schema.outputs, node.outputs).items()
         for index in indices
-        if name in groups and (dtype := wanted[groups[name][0]])
+        if name in groups and (common := wanted[groups[name][0]])
     }
     if node.op_type == "Cast":
         results = {0: T(known(node.attributes.get_int("to")))}
@@ -60,7 +60,7 @@ def edit(node: ir.Node, editor: Editor) -> None:
         )
     else:
         for index, result in results.items():
-            node.outputs[index].dtype = known(result)
+            node.outputs[index].dtype = result
     require(wrong or broken)
 
 
