@@ -49,7 +49,8 @@ def test_the_offered_code_cuts_the_metadata_off(tmp_path, monkeypatch):
     ("ours", "theirs", "title"),
     [
         (213, 232, "The engine was built by TensorRT 8.5, and 8.4 is loading it"),
-        (240, 239, "The engine was built by another TensorRT than the one loading it"),
+        (240, 239, "The engine was built by an older TensorRT than the one loading it"),
+        (239, 240, "The engine was built by a newer TensorRT than the one loading it"),
         (0, 43, "The engine was built by another TensorRT than the one loading it"),
     ],
 )
