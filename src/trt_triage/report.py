@@ -92,6 +92,10 @@ class Environment(Record):
     """The commands that the log shows, by their names in kb/products/."""
     events: list[str] = []
     """`built` and `loaded`, if an engine was."""
+    last_layer: str | None = None
+    """The layer that TensorRT was working on when the run failed or the log stopped."""
+    shows_tensorrt: bool = Field(default=False, exclude=True)
+    """Something in the run speaks of TensorRT, or of a program that uses it."""
 
     @property
     def traits(self) -> frozenset[str]:

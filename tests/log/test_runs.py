@@ -117,7 +117,7 @@ def test_each_run_is_judged_by_its_own_release_flags_and_shapes(gap):
 
 
 def test_each_diagnosis_is_confirmed_and_shown_with_its_own_release():
-    said = cli(stdin=as_release(CONV, "v100300", "10.3.0") + LAYERNORM).stdout
+    said = cli("--all", stdin=as_release(CONV, "v100300", "10.3.0") + LAYERNORM).stdout
     first, second = (" ".join(part.split()) for part in said.split("error[")[1:])
     assert ("not your 10.3.0" in first, "TensorRT 10.3.0, trtexec" in first) == (True, True)
     assert ("not your 8.5.3" in second, "TensorRT 8.5.3, trtexec" in second) == (True, True)

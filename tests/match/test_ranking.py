@@ -57,12 +57,11 @@ def test_copies_of_the_root_error_are_repeats_and_not_follow_on_errors(error, ti
     assert (diagnosis.repeats, diagnosis.follow_on) == (times, 2)
 
 
-def test_an_unknown_error_is_shown_with_no_pattern_and_with_guesses():
+def test_an_unknown_error_is_shown_with_no_pattern_and_no_cure():
     [diagnosis] = diagnose(RUNNING + UNKNOWN + CLOSING + FAILED).diagnoses
     assert diagnosis.pattern is None
     assert "plaid" in diagnosis.evidence[0].text
-    assert "conv-weight-count" in diagnosis.guesses
-    assert not diagnosis.fixes
+    assert "cure" not in [fix.kind for fix in diagnosis.fixes]
 
 
 def test_a_symptom_never_hides_an_unknown_error_before_it():
@@ -124,7 +123,7 @@ def test_fixes_are_ordered_and_marked_for_the_version():
 
 
 def test_an_upgrade_names_the_jetpack_and_is_never_first():
-    fixes = diagnose(SCALES, trt_version="7.2").diagnoses[0].fixes
+    fixes = diagnose("GPU Type: Jetson Nano\n" + SCALES, trt_version="7.2").diagnoses[0].fixes
     assert fixes[-1].upgrade == "8.4"
     assert "JetPack 5.0.2 or later, which Nano, TX1 and TX2 cannot run" in fixes[-1].detail
 
@@ -270,7 +269,7 @@ def test_a_guard_sees_a_prefix():
 
 
 def test_a_front_end_with_no_onnx_file_is_not_asked_for_one():
-    [unknown] = diagnose("[TRT-LLM] [E] the widgets are plaid").diagnoses
+    [unknown] = diagnose("[TRT-LLM] [I] Building\n" + UNKNOWN).diagnoses
     assert "the model, the command and TensorRT-LLM's version" in unknown.missing
     assert "onnx" not in " ".join(unknown.missing)
 
@@ -305,3 +304,30 @@ def test_myelins_error_names_its_node_past_a_warning_about_another():
     assert [(d.node, d.op) for d in report.diagnoses] == [
         ("/encoder/N.1/upsample/Resize", "Resize")
     ]
+
+
+def test_of_errors_that_come_together_the_one_that_states_a_cause_leads():
+    vague = "[E] [TRT] Error Code 9: Gremlins (in the works)\n"
+    cause = "[E] [TRT] Conv_3: kernel weights has count 144 but 72 was expected\n"
+
+    def order(log):
+        return [diagnosis.pattern for diagnosis in diagnose(log).diagnoses]
+
+    assert order(vague + cause) == ["conv-weight-count", None]
+    assert order(vague + "[E] Engine creation failed\n" + cause) == [None, "conv-weight-count"]
+
+
+def test_a_failed_clean_up_before_a_success_is_a_note():
+    error = (
+        "[E] [TRT] 1: [defaultAllocator.cpp::deallocate::64] Error Code 1: Cuda Runtime"
+        " (initialization error)\n"
+    )
+    report = diagnose(error + "The engine was built successfully\n")
+    assert (report.outcome, len(report.notes)) == ("succeeded", 1)
+    assert diagnose(error).outcome == "failed"
+
+
+def test_a_node_that_tf2onnx_named_has_no_pytorch_source():
+    error = "[E] [TRT] {}: kernel weights has count 144 but 72 was expected"
+    assert diagnose(error.format("Conv__31")).environment.pytorch is False
+    assert diagnose(error.format("Conv_31")).environment.pytorch is None

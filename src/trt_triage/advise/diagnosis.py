@@ -3,6 +3,7 @@
 from trt_triage.advise.fixes import fixes_for
 from trt_triage.advise.notes import notes_for
 from trt_triage.advise.prose import prose, title_and_cause
+from trt_triage.advise.unexplained import add_next_step
 from trt_triage.match import Analysis, Finding
 from trt_triage.report import VERSION_ASK, Confirmation, Diagnosis, Environment, Report
 
@@ -11,11 +12,14 @@ GUESSES = 3
 
 def write_report(analysis: Analysis, source: str | None = None) -> Report:
     """The report as it stands before anything is confirmed."""
+    diagnoses = [describe(finding, analysis) for finding in analysis.findings]
+    for diagnosis, finding in zip(diagnoses, analysis.findings, strict=True):
+        add_next_step(diagnosis, finding, analysis.about(finding))
     return Report(
         source=source,
         outcome=analysis.outcome,
         environment=analysis.environment,
-        diagnoses=[describe(finding, analysis) for finding in analysis.findings],
+        diagnoses=diagnoses,
         notes=notes_for(analysis),
     )
 
@@ -52,16 +56,29 @@ def describe(finding: Finding, analysis: Analysis) -> Diagnosis:
         else:
             diagnosis.confirmation.detail = prose(pattern.no_reproducer or "", values)
     else:
-        nearest = analysis.catalog.nearest(finding.evidence[0].text, GUESSES)
-        diagnosis.guesses = [entry.id for entry in nearest]
-        diagnosis.missing = _asks_about_unknown(analysis.environment)
-    by_version = not finding.pattern or any(fix.versions for fix in diagnosis.fixes)
+        diagnosis.guesses = _guesses(finding, analysis)
+        diagnosis.missing = _asks_about_unknown(finding, analysis.environment)
+    by_version = "speaker" in finding.captures or any(fix.versions for fix in diagnosis.fixes)
     if by_version and not analysis.environment.tensorrt:
         diagnosis.missing.append(VERSION_ASK)
     return diagnosis
 
 
-def _asks_about_unknown(environment: Environment) -> list[str]:
+def _guesses(finding: Finding, analysis: Analysis) -> list[str]:
+    """Wording alone says little, so they also share the error's phase and speaker."""
+    catalog = analysis.catalog
+    speakers = [None] if finding.captures.get("speaker") else analysis.environment.products
+    nearest = (entry.id for entry in catalog.nearest(finding.evidence[0].text, GUESSES))
+    return [
+        id
+        for id in nearest
+        if finding.phase() in catalog.pattern(id).phase and catalog.pattern(id).product in speakers
+    ]
+
+
+def _asks_about_unknown(finding: Finding, environment: Environment) -> list[str]:
+    if "speaker" not in finding.captures:
+        return ["the command and its whole output, with `2>&1`"]
     if environment.onnx is False:
         own = f"the model, the command and {environment.front_end}'s version"
         return ["the whole log, with `2>&1`", own]

@@ -74,11 +74,19 @@ def fill_fixes(
         if several and chosen.product:
             fix.summary = f"{analysis.catalog.product(chosen.product).name}: {fix.summary}"
         fix.kind, fix.upgrade, fix.remedy = template.kind or fix.kind, release, template.remedy
+        if release and _comes_with_platform(chosen, analysis):
+            fix.kind = "workaround"
         fix.versions = fix.versions or (f"<{release}" if release else "")
         if analysis.mainline:
             fix.applies = versions.in_range(analysis.mainline, fix.versions)
         fixes.append((chosen, fix))
     return fixes
+
+
+def _comes_with_platform(upgrade: Chosen, analysis: Analysis) -> bool:
+    """TensorRT cannot be upgraded alone on a Jetson, or in a product that has no command for it."""
+    bundled = upgrade.product and not analysis.catalog.product(upgrade.product).api
+    return analysis.environment.jetson or bool(bundled and not upgrade.way.has_paste)
 
 
 def fill_way(chosen: Chosen, analysis: Analysis, *, strict: bool = False) -> Fix:

@@ -2,6 +2,7 @@
 
 from trt_triage.advise.fixes import fixes_for
 from trt_triage.advise.prose import title_and_cause
+from trt_triage.advise.unexplained import stopped_note
 from trt_triage.log.facts import command_flags
 from trt_triage.match import Analysis, Finding
 from trt_triage.match.finding import PassedRun
@@ -14,6 +15,8 @@ def notes_for(analysis: Analysis) -> list[Note]:
     notes = [_note(finding, analysis.about(finding)) for finding in analysis.warnings]
     if analysis.passed:
         notes.insert(0, _passed_run(analysis.passed, analysis.environment))
+    if stopped := stopped_note(analysis):
+        notes.insert(0, stopped)
     return sorted(notes + _caveats(analysis), key=lambda note: note.harmless)
 
 

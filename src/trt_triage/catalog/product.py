@@ -13,7 +13,15 @@ from trt_triage.report import Language, Phase
 
 FileKind = Literal["model", "engine", "config", "log", "plugin", "weights", "cache"]
 Event = Literal[
-    "started", "built", "built-nothing", "loaded", "rebuilding", "skipped", "failed", "succeeded"
+    "started",
+    "built",
+    "built-nothing",
+    "loaded",
+    "rebuilding",
+    "skipped",
+    "failed",
+    "succeeded",
+    "cleanup",
 ]
 
 

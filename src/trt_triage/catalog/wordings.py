@@ -12,6 +12,7 @@ _VALUES = {
     "input": r"(?<![^\s{])[^\s{]{1,200}?",
     "release": r"\d{1,2}\.\d{1,2}(?:\.\d{1,2})?",
     "gpu": r"\w[\w .()-]{1,60}$",
+    "layer": r".{1,300}?",
     "capability": r"\d{1,2}\.\d",
 }
 FACTS = (*FILE_KINDS, *_VALUES, "command")

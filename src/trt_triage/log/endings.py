@@ -8,6 +8,7 @@ Subject = Literal["job", "rank", "background", "unknown"]
 NEEDLES = (
     *("xit code", "xit Code", "xitcode", "xitCode", "xit_code", "xit status", "xit Status"),
     *("xit value", "EXIT CODE", "+ exit ", "]+ Exit", "]+  Exit", "eturn code", "eturncode"),
+    "eturn_code",
     *("xited with", "xited on", "xited (", "inished with", " terminated ", "died with"),
     *("non-zero code", "non-zero status", "by signal", "on signal", "with signal", "to signal"),
     *("from signal", "ught signal", "ived signal", "atal signal", "Signal (", "BY SIGNAL"),
@@ -43,8 +44,8 @@ _SIGNALS = {
 SIGNAL_WORDS = "|".join(words for _, words in _SIGNALS.values())
 _NUMBER = r"""[ :='"(\[]{0,4}(-?\d{1,10}|0x[0-9a-fA-F]{1,8})\b(?![.-]\d)"""
 _STATUS = (
-    r"(?i:\bexit[ _]?(?:code|status|value)\"?(?: of| was)?|\breturn ?code|\bexited(?= \()"
-    r"|\b(?:exited|terminated|finished|died) with(?: error| the)?(?: code| status)?"
+    r"(?i:\bexit[ _]?(?:code|status|value)\"?(?: of| was)?|(?<![a-z])return[ _]?code"
+    r"|\bexited(?= \()|\b(?:exited|terminated|finished|died) with(?: error| the)?(?: code| status)?"
     r"|\bnon-zero (?:code|status)|\bcode=\w+, status|\*\*\* .{0,300} Error"
     r"|^\++ exit|^\[\d+\][+-] Exit)" + _NUMBER
 )

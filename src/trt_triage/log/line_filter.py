@@ -41,7 +41,7 @@ BANNER_BUDGET = 1 << 23
 VALUE = 12
 """Bytes after a needle in which its value lies."""
 
-_ROUTINE = re.compile(rb"\[[VI]\] |\[TensorRT\] (?:VERBOSE|INFO):")
+_ROUTINE = re.compile(rb"(?P<verbose>\[V\] |\[TensorRT\] VERBOSE:)|\[I\] |\[TensorRT\] INFO:")
 _NODE_INPUTS = b"] inputs: ["
 _BYTES_WITHOUT_THREAD = 1 << 21
 _BLOCKS_AHEAD = 32  # With fewer, the reader and the scanners wait for each other.
@@ -77,8 +77,14 @@ class _Continuation:
 
 
 class LineFilter:
-    def __init__(self, needles: Needles, valued: Collection[str], places: Places) -> None:
-        """After a `valued` needle comes a number that tells lines apart, such as a status."""
+    def __init__(
+        self, needles: Needles, valued: Collection[str], progress: Collection[str], places: Places
+    ) -> None:
+        """After a `valued` needle comes a number that tells lines apart, such as a status.
+
+        A line with a `progress` needle names the layer that TensorRT has reached.
+        """
+        self._progress = [needle.encode() for needle in progress]
         self.overflowed = False
         self._needles, self._valued, self._places = needles, valued, places
         self._lines: list[Line] = []
@@ -133,17 +139,33 @@ class LineFilter:
                 self._open[""] = _Continuation(REACH, self._offset + REACH)
 
     def _edge(self, block: bytes) -> Iterator[Line]:
+        for row, (number, data) in enumerate(self._telling(block), len(self._lines)):
+            yield Line(number, data, row, self._places.at(number))
+
+    def _telling(self, block: bytes) -> Iterator[tuple[int, bytes]]:
+        """A stretch of verbose lines keeps the last that names a layer, and the line after it."""
         ends = [end for end, _ in self._needles.scan(block)]
-        number, row = self._number, len(self._lines)
-        offset = passed = 0
+        number, offset, passed = self._number, 0, 0
+        layer: list[tuple[int, bytes]] = []
+        in_stretch = False
         for piece in block.splitlines(keepends=True):
             offset += len(piece)
             earlier, passed = passed, bisect_right(ends, offset, passed)
             data = piece.rstrip(b"\r\n")
-            if data and (passed > earlier or not _ROUTINE.search(data) or _NODE_INPUTS in data):
-                yield Line(number, data, row, self._places.at(number))
-                row += 1
+            routine = _ROUTINE.search(data)
+            verbose = routine and routine["verbose"]
+            if verbose and any(needle in data for needle in self._progress):
+                layer, in_stretch = [(number, data)], True
+            elif data and (
+                passed > earlier
+                or not routine
+                or _NODE_INPUTS in data
+                or (in_stretch and not verbose)
+            ):
+                yield from (*layer, (number, data))
+                layer, in_stretch = [], in_stretch and bool(verbose)
             number += piece.endswith(b"\n")
+        yield from layer
 
     def _dispatch(self, block: bytes) -> None:
         """Past the size of a usual log, threads scan the blocks while this one reads on."""

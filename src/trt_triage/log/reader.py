@@ -99,8 +99,8 @@ class Reader:
 
     def __init__(self, needles: Needles, vocabulary: Vocabulary) -> None:
         self._needles, self._vocabulary, self._places = needles, vocabulary, Places()
-        valued = {*endings.NEEDLES, *facts.VALUED, *vocabulary.numbered}
-        self._filter = LineFilter(needles, valued, self._places)
+        valued = {*endings.NEEDLES, *facts.VALUED, *vocabulary.stating("release")}
+        self._filter = LineFilter(needles, valued, vocabulary.stating("layer"), self._places)
         self._unfinished = b""
         self._part: tuple[str | None, int | None] = (None, None)
         self._warnings: list[str] = []

@@ -29,10 +29,9 @@ class Vocabulary:
             self._by_needle.setdefault(wording.needle, []).append(wording)
         self.needles = Needles(self._by_needle, (), compiled)
 
-    @property
-    def numbered(self) -> set[str]:
-        """The needles that a release follows, so that lines which differ in it are not alike."""
-        return {w.needle for w in self.wordings if "(?P<release>" in (w.regex or "")}
+    def stating(self, fact: str) -> set[str]:
+        """The needles of the lines that give this fact."""
+        return {w.needle for w in self.wordings if f"(?P<{fact}>" in (w.regex or "")}
 
     def mark(self, messages: Sequence[Message]) -> None:
         """Give each message its signs."""

@@ -11,7 +11,9 @@ FRAME_LINES = 3
 """A frame is its File line, its source, and the marks under the source."""
 
 _VALUE_MARKS = ("│", "└")  # Loguru draws the values of variables under each frame.
-_FRAME = re.compile(r'File "[^"]+", line \d+')
+_FRAME = re.compile(r'File "(?P<file>[^"]+)", line \d+')
+_PACKAGE = re.compile(r"-packages[/\\]+(\w+)")
+_CHAINING = ("During handling of the above exception", "The above exception was the direct cause")
 _EXCEPTION = re.compile(r"(?:[a-z_]\w*\.)*(?!\w*Warning\b)[A-Z][a-z]\w*(?:: |:?$)")
 _HEADING = re.compile(
     r"(?:Error occurred when executing .{1,80}:|!!! Exception during processing ?!!!)$"
@@ -22,6 +24,25 @@ _HEADING = re.compile(
 def is_frame(text: str) -> bool:
     """As the root error, it means that the traceback has not reached its exception."""
     return HEADER in text or bool(_FRAME.match(text))
+
+
+def raised_in(before: Sequence[Message]) -> dict[str, str]:
+    """The file of the last frame among these messages, and its package if it is installed."""
+    frames = [found for message in before if (found := _FRAME.match(message.text))]
+    if not frames:
+        return {}
+    package = _PACKAGE.search(frames[-1]["file"])
+    return {"file": frames[-1]["file"], **({"package": package[1]} if package else {})}
+
+
+def announces_traceback(pair: Sequence[Message]) -> bool:
+    """The first is a logger's own line, and not an exception; the second opens a traceback."""
+    return HEADER in pair[-1].text and not _EXCEPTION.match(pair[0].text)
+
+
+def is_chained(between: Sequence[Message]) -> bool:
+    """The exception after these messages was raised in handling the one before them."""
+    return any(message.text.startswith(_CHAINING) for message in between)
 
 
 def mark_exceptions(messages: Sequence[Message]) -> None:

@@ -5,6 +5,7 @@ from collections.abc import Collection, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import takewhile
 from pathlib import PureWindowsPath
 
 from trt_triage import shells
@@ -19,6 +20,13 @@ from trt_triage.report import PHASES, Environment, Files, Language, Phase
 MAX_CONTINUATIONS = 60
 BESIDE = 6
 """How many messages from a failure a file can be named, and be taken for the one at fault."""
+LAYER_REACH = 500
+"""After more lines than this, a later layer may have been named in a part that was not kept."""
+# The names that tf2onnx and Paddle2ONNX give to nodes.
+_OTHER_EXPORTERS = re.compile(
+    r"StatefulPartitionedCall/|generic_loop_Loop|(?<![\w/])[A-Z][A-Za-z]+__\d+\b|\bp2o\.[A-Z]"
+)
+_TENSORRT = re.compile(r"(?i)tensorrt|(?<![a-z])trt|nvinfer|\.engine\b")
 
 Commands = dict[str, list[str]]
 
@@ -52,10 +60,33 @@ class ContextReader:
             environment.onnx = False
         if environment.producer:
             environment.pytorch = None if _may_be_pytorchs(environment.producer) else False
-        elif "pytorch" in lacks:
+        elif "pytorch" in lacks or self._names_another_exporter(end):
             environment.pytorch = False
         environment.events = sorted({sign.meaning for _, sign in signs} & {"built", "loaded"})
+        environment.last_layer = self._last_layer(end)
+        environment.shows_tensorrt = bool(environment.products) or self._speaks_of_tensorrt
         return environment
+
+    def _names_another_exporter(self, failure: int) -> bool:
+        beside = self.log.messages[max(failure - BESIDE, self.run.span.start) : failure + BESIDE]
+        return any(m.from_tensorrt and _OTHER_EXPORTERS.search(m.text) for m in beside)
+
+    def _last_layer(self, failure: int) -> str | None:
+        """The last that TensorRT named, if only verbose lines and warnings came after it."""
+        messages = self.log.messages[self.run.span.start : min(failure + 1, self.run.span.stop)]
+        before = reversed(messages[: failure - self.run.span.start])
+        for message in takewhile(lambda each: each.severity in ("verbose", "warning"), before):
+            if named := [sign.facts["layer"] for sign in message.signs if "layer" in sign.facts]:
+                return named[0] if messages[-1].line - message.line <= LAYER_REACH else None
+        return None
+
+    @cached_property
+    def _speaks_of_tensorrt(self) -> bool:
+        messages = self.log.messages[self.run.span.start : self.run.span.stop]
+        return any(
+            message.from_tensorrt or _TENSORRT.search(message.prefix + message.text)
+            for message in messages
+        )
 
     @cached_property
     def _facts(self) -> Environment:

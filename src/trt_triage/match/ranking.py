@@ -3,6 +3,7 @@
 from functools import cached_property
 from math import inf
 
+from trt_triage import versions
 from trt_triage.log import ParserReport
 from trt_triage.log.repeats import kind_of
 from trt_triage.match.context import phases_of
@@ -13,6 +14,8 @@ from trt_triage.match.warned import ErrorsAfterWarnings
 from trt_triage.report import Environment, Evidence, Phase
 
 MAX_FINDINGS = 20
+TOGETHER = 4
+"""Errors within so many messages, with no closing line between them, are of one failure."""
 
 
 class Ranking:
@@ -50,6 +53,10 @@ class Ranking:
         environment = self._scan.context.read(first.position if first else None, implied)
         reached = (p for at in reversed(self.run.span) for p in phases_of(self._messages[at]))
         environment.phase = first.phase() if first else next(reached, None)
+        releases = first.pattern.versions if first and first.pattern else ""
+        known = environment.inferred or ""
+        if releases and not environment.tensorrt and versions.overlap(known, releases):
+            environment.inferred = versions.both(known, releases)
         return environment
 
     @property
@@ -102,6 +109,17 @@ class Ranking:
             last = self._unexplained.last_resort([h for h in closing if h.position > rebuilt_at])
             self.failures = [last] if last else []
         self._count_follow_on()
+        self._lead_with_most_specific(closing)
+
+    def _lead_with_most_specific(self, closing: list[Hit]) -> None:
+        """Of errors that come together, one that states a cause says more than those before it."""
+        if not self.failures:
+            return
+        start = self.failures[0].position
+        end = min([start + TOGETHER, *(hit.position for hit in closing if hit.position > start)])
+        together = [finding for finding in self.failures if finding.position <= end]
+        stated = [f for f in together if f.pattern and f.pattern.role == "cause"]
+        self.failures.sort(key=lambda finding: all(finding is not f for f in stated[:1]))
 
     def _first_error(self, closing: list[Hit]) -> float:
         """The first error that the run did not go past, and that says more than that it ended."""
@@ -137,10 +155,14 @@ class Ranking:
         finding.evidence = [finding.evidence[0], quote, *others][:MAX_EVIDENCE]
 
     def _went_past(self, hit: Hit, rebuilt_at: int) -> bool:
-        """A stale engine that was replaced, or what was only a warning in a build that finished."""
+        """A stale engine that was replaced; or a warning or a failed clean-up before a success."""
         if hit.pattern.cured_by_rebuild and hit.position < rebuilt_at:
             return True
-        warned = self._messages[hit.position].severity == "warning"
+        message = self._messages[hit.position]
+        noted = any(warning.id == hit.id for warning in self.warnings)
+        if (noted or message.means("cleanup")) and hit.position < self._scan.claimed:
+            return True
+        warned = message.severity == "warning"
         return warned and hit.position < self._scan.survived
 
     def _quote_explained(self, finding: Finding, hits: list[Hit]) -> None:

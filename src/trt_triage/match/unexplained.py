@@ -2,12 +2,15 @@
 
 import re
 from collections.abc import Sequence
+from itertools import takewhile
 
 from trt_triage.log import Message
 from trt_triage.log.runs import is_opening
+from trt_triage.log.tracebacks import announces_traceback, is_chained, is_frame, raised_in
 from trt_triage.match.finding import MAX_EVIDENCE, Finding
-from trt_triage.match.hits import Hit, RunScan
+from trt_triage.match.hits import Captures, Hit, RunScan
 
+_TERMINATE = "terminate called"
 _ERROR_WORDS = re.compile(r"\b(?:error|fail|cannot|could not|unable|invalid|unsupported)", re.I)
 _PARTING_WORDS = re.compile(
     r"[Ff]ailed to \w|(?!No |None )[A-Z][a-z]+(?: [A-Za-z]+){0,3} failed[:!]"
@@ -18,6 +21,8 @@ class Unexplained:
     def __init__(self, scan: RunScan, hits: Sequence[Hit]) -> None:
         self._scan, self._messages = scan, scan.log.messages
         matched = {position for hit in hits for position in hit.messages}
+        # C++ announces an exception on one line, and gives its text on the next.
+        matched |= {at - 1 for at in matched if at and _TERMINATE in self._messages[at - 1].text}
         self._unmatched = [position for position in scan.run.span if position not in matched]
 
     def errors(self) -> list[int]:
@@ -50,13 +55,36 @@ class Unexplained:
         scan, text = self._scan, self._messages[position].text
         report = scan.report_at(position)
         stop = report.end if report and position >= report.start else position + 1
-        opens = text.endswith(":") or "terminate called" in text
+        opens = text.endswith(":") or _TERMINATE in text
         shown = list(range(position, min(max(stop, position + 1 + opens), scan.run.span.stop)))
         if report and report.description is not None and position < report.start:
             shown.append(report.description)
         evidence = [scan.quote(range(at, at + 1)) for at in shown[:MAX_EVIDENCE]]
-        finding = Finding(None, None, position, evidence, report=report)
+        finding = Finding(None, None, position, evidence, self._origin(position), report)
         finding.identify(scan.catalog)
+        return finding
+
+    def _origin(self, position: int) -> Captures:
+        """Whose error it is."""
+        if self._scan.report_at(position):
+            return {"speaker": "parser"}
+        if self._messages[position].from_tensorrt:
+            return {"speaker": "tensorrt"}
+        return {
+            **raised_in(self._messages[max(self._scan.run.span.start, position - 5) : position])
+        }
+
+    def _most_telling(self, errors: Sequence[int]) -> Finding:
+        """The first; but a line that only brings in a traceback yields to its exception."""
+        first, *later = sorted(errors)
+        raised = later and not is_frame(self._messages[later[0]].text)
+        if raised and announces_traceback(self._messages[first : first + 2]):
+            first, *later = later
+        finding = self.finding(first)
+        between = zip([first, *later], later, strict=False)
+        chain = takewhile(lambda pair: is_chained(self._messages[pair[0] : pair[1]]), between)
+        for _, last in list(chain)[-1:]:
+            finding.evidence.insert(1, self._scan.quote(range(last, last + 1)))
         return finding
 
     def last_resort(self, closing: Sequence[Hit]) -> Finding | None:
@@ -74,7 +102,7 @@ class Unexplained:
             before = [p for p in unmatched if 0 < closing[0].position - p <= 3]
             errors += [p for p in before if _sounds_like_error(self._messages[p])]
         if errors:
-            return self.finding(min(errors))
+            return self._most_telling(errors)
         if hit := next(iter(closing or opening), None):
             return Finding(
                 None, hit.pattern, hit.position, [scan.quote(hit.messages)], hit.captures
@@ -86,7 +114,9 @@ class Unexplained:
 
 
 def _sounds_like_error(message: Message) -> bool:
-    return message.severity is None and bool(_ERROR_WORDS.search(message.text))
+    return (
+        message.severity is None and " " in message.text and bool(_ERROR_WORDS.search(message.text))
+    )
 
 
 def _gives_up(message: Message) -> bool:

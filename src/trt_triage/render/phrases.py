@@ -38,7 +38,7 @@ def environment_line(env: Environment, brief: bool = False, phase: Phase | None 
     elif brief:
         version = product * env.rtx
     elif env.inferred and not env.rtx:
-        version = f"{product} {env.inferred} (inferred from the log's format)"
+        version = f"{product} {env.inferred} (inferred from the log)"
     else:
         version = f"{product} version not stated"
     details = [] if brief else [env.gpu, f"ONNX opset {env.opset}" * bool(env.opset)]

@@ -38,6 +38,7 @@ _MODEL_NAMES = {
     *((kind, "nodes") for kind in (InModel, Step)),
     *((kind, "op") for kind in (Diagnosis, Neighbour)),
     (Diagnosis, "node"),
+    (Environment, "last_layer"),
     (Environment, "shapes"),
     (Environment, "made_up_shapes"),
     (InModel, "culprit"),
