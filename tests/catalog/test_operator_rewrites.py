@@ -1,7 +1,9 @@
 """The PyTorch rewrites that the operator patterns offer compute what the original does."""
 
+import io
 from pathlib import Path
 
+import onnx
 import pytest
 import tomli
 
@@ -65,10 +67,39 @@ def test_pooling_over_shifted_slices_equals_dilated_pooling(op):
     log = f"""While parsing node number 0 [{op} -> "y"]:
 In function poolingHelper:
 [8] Assertion failed: dilations[i] == 1"""
-    (fix,) = triage(log, confirm=False).diagnoses[0].fixes
+    fix = triage(log, confirm=False).diagnoses[0].fixes[0]
     before = {
         "MaxPool": "y = F.max_pool2d(x, k, stride=1, dilation=d)",
         "AveragePool": "y = F.conv2d(x, torch.ones(4, 1, k, k) / k**2, dilation=d, groups=4)",
     }[op]
     given = "x, k, d = torch.randn(2, 4, 9, 8), 3, 2"
     torch.testing.assert_close(result(given, fix.code), result(given, before))
+
+
+@pytest.mark.filterwarnings("ignore")
+def test_repeat_equals_tile_and_exports_no_if():
+    log = "If_OutputLayer: IIfConditionalOutputLayer inputs must have the same shape. Shapes are [2] and [1]."  # noqa: E501
+    fix = triage(log, confirm=False).diagnoses[0].fixes[0]
+    angles, found = torch.randn(3, 4), []
+
+    class Model(torch.nn.Module):
+        def forward(self, angles):
+            names = {"angles": angles}
+            exec(self.code, names)
+            return names["angles"]
+
+    for code in (fix.before, fix.after):
+        model, file = Model(), io.BytesIO()
+        model.code = code
+        torch.onnx.export(
+            model,
+            (angles,),
+            file,
+            opset_version=17,
+            dynamo=False,
+            input_names=["x"],
+            dynamic_axes={"x": [0]},
+        )
+        assert torch.equal(model(angles), torch.cat([angles, angles], 1))
+        found.append("If" in {n.op_type for n in onnx.load_from_string(file.getvalue()).graph.node})
+    assert found == [True, False]

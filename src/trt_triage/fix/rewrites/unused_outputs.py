@@ -16,7 +16,7 @@ def edit(node: ir.Node, editor: Editor) -> None:
 REWRITE = Rewrite(
     summary="Remove optional outputs and nodes that nothing reads",
     grade=Grade.EXACT,
-    patterns=("node-has-extra-outputs", "extra-outputs-unsupported", "maxpool-indices"),
+    patterns=("extra-outputs-unsupported", "maxpool-indices"),
     edit=edit,
     ops=None,
     scope="operator",
