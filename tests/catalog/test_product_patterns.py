@@ -73,3 +73,69 @@ def test_polygraphys_verdict_is_not_taken_for_a_container_prefix():
 )
 def test_a_wrappers_own_mark_of_an_error_is_read(line, outcome):
     assert triage(line, confirm=False).outcome == outcome
+
+
+def first_fix(*lines):
+    fix = triage("\n".join(lines), confirm=False).diagnoses[0].fixes[0]
+    return " ".join([fix.summary, *filter(None, fix.paste), fix.detail])
+
+
+@pytest.mark.parametrize(
+    ("mark", "words"),
+    [
+        ("[TRT] found engine cache file nets/a.onnx.1.GPU.engine", "nets/a.onnx.1.GPU.engine"),
+        ("[TRT] detectNet -- failed to initialize.", "data/networks"),
+        ("frigate.detectors.plugins.tensorrt INFO : start", "/config/model_cache/tensorrt"),
+        ("Activating unet: [TRT] pets", "Force Rebuild"),
+        ("got prompt", "TensorRT Conversion node"),
+        ("[NitrosNode] Starting NitrosNode", "force_engine_update"),
+        ("I0101 1:1:1.1 1 model_lifecycle.cc:1] loading: net:1", "Triton container"),
+        ('File "/venv/torch2trt/torch2trt.py", line 9, in load', "torch2trt(model"),
+        ("import tensorrt as trt", "polygraphy convert"),
+    ],
+)
+def test_a_stale_engine_is_rebuilt_in_the_products_own_way(mark, words):
+    assert words in first_fix(mark, STALE_ENGINE[0].removeprefix("ERROR: [TRT]: "))
+
+
+@pytest.mark.parametrize(
+    ("line", "words"),
+    [
+        ("ERROR: Deserialize engine failed from file: /m/net.engine", "mv /m/net.engine"),
+        ("ERROR TensorRT model exported with a different version than 10.3", "yolo export"),
+        (
+            "trtexec execution fails, log has been written to /tmp/t_1.log",
+            "trt-triage /tmp/t_1.log",
+        ),
+    ],
+)
+def test_a_closing_line_alone_gets_the_likeliest_next_step(line, words):
+    assert words in first_fix(line)
+
+
+@pytest.mark.parametrize(
+    ("names", "words"),
+    [("mask", "List every dynamic input"), ("/head/NonZero_output_0", "Remove all three")],
+)
+def test_onnx_runtimes_profiles_are_dropped_where_it_divided_the_graph(names, words):
+    assert words in first_fix(f"input(s) has no associated shape profiles provided: {names}")
+
+
+def test_tensorrt_llms_own_command_is_corrected():
+    command = "trtllm-build --checkpoint_dir ckpt --output_dir out --max_batch_size 2"
+    fix = first_fix(f"$ {command}", "[TensorRT-LLM][ERROR] Assertion failed: No free blocks left")
+    assert "--checkpoint_dir ckpt --output_dir out" in fix
+
+
+@pytest.mark.parametrize(
+    "line",
+    [
+        "RuntimeError: cannot load MPI library",
+        "*** An error occurred in MPI_Init_thread",
+        "AttributeError: module 'pynvml' has no attribute '__version__'",
+        "ValueError: Failed to import metagraph, check error log for more info.",
+        "AttributeError: module 'comfy.utils' has no attribute 'resize'",
+    ],
+)
+def test_another_librarys_error_is_not_blamed_on_a_product_that_is_absent(line):
+    assert not any(patterns([line]))

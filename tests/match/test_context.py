@@ -38,6 +38,14 @@ def context(*lines):
             ["cpp-api"],
         ),
         (["vapoursynth.Error: operator (): tile size larger than clip dimension"], ["vs-mlrt"]),
+        (
+            ["[TRT]    cache file invalid, profiling network model on device GPU"],
+            ["jetson-inference"],
+        ),
+        (
+            ["PyTorch: starting from a.pt with output shape (1, 9, 7)", "TensorRT: export failure"],
+            ["yolov5"],
+        ),
     ],
 )
 def test_the_products_of_a_run(lines, products):
@@ -121,3 +129,22 @@ def test_a_products_own_line_of_success_counts_but_not_over_tensorrts_error():
     done = "[TRT-LLM] [I] Total time of building all engines: 00:00:41"
     assert diagnose(done).outcome == "succeeded"
     assert diagnose(f"[TRT] [E] {UNKNOWN}\n{done}").outcome == "failed"
+
+
+@pytest.mark.parametrize(
+    ("line", "succeeded"),
+    [
+        ("Speed: 0.9ms preprocess, 4.2ms inference, 1.1ms postprocess per image", True),
+        ("App run successful", True),
+        ("[TRT]    device GPU, networks/pets.onnx initialized.", True),
+        ("[I] [TRT] Engine setup completed", True),
+        ("[INFO] Processing complete: 12/12 batched requests successful", True),
+        ("[INFO] Processing complete: 2/12 batched requests successful", False),
+        # These three are printed after a failure too.
+        ("[I] [TRT] Engine build completed", False),
+        ("Build engine successfully!", False),
+        ("Prompt executed in 3.20 seconds", False),
+    ],
+)
+def test_only_a_line_that_no_failure_prints_is_a_success(line, succeeded):
+    assert (diagnose(line).outcome == "succeeded") == succeeded
