@@ -139,3 +139,10 @@ def test_tensorrt_llms_own_command_is_corrected():
 )
 def test_another_librarys_error_is_not_blamed_on_a_product_that_is_absent(line):
     assert not any(patterns([line]))
+
+
+@pytest.mark.parametrize(("major", "package"), [(8, "tensorrt==8.6.1"), (10, "tensorrt-cu12<11")])
+def test_onnx_runtime_gets_the_tensorrt_that_its_provider_names(major, package):
+    missing = f"libnvinfer.so.{major}: cannot open shared object file"
+    fix = first_fix(f"libonnxruntime_providers_tensorrt.so with error: {missing}")
+    assert f'pip install "{package}"\nexport LD_LIBRARY_PATH' in fix
