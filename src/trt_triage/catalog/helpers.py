@@ -119,6 +119,18 @@ def narrowed(profile: Ranges) -> Profile:
     return to_opt if to_opt != whole else fixed_at(profile, "min")
 
 
+def on_stride(profile: Ranges, stride: int) -> Profile:
+    """With each image's height and width rounded up. Empty if that changes nothing."""
+
+    def rounded(shape: Shape) -> Shape:
+        is_image = len(shape) == 4 and shape[1] <= 4 < shape[3]
+        return (*shape[:2], *(round_up(d, stride) for d in shape[2:])) if is_image else shape
+
+    whole = _whole(profile)
+    changed = {name: ShapeRange(*map(rounded, shapes)) for name, shapes in whole.items()}
+    return changed if changed != whole else {}
+
+
 def fixed_at(profile: Ranges, point: str) -> Profile:
     """With no range: only the shapes of "min", "opt" or "max". Empty if it has none already."""
     fixed = {name: ShapeRange(shape, shape, shape) for name, shape in at(profile, point).items()}
@@ -181,7 +193,7 @@ def _guess(shape: Shape) -> Shape:
 
 
 _NUMBERS = (size, mib, roomy_mib, quotient, factor, round_up, yolo_classes, dims, differing_axes)
-_PROFILES = (covering, pinned, enlarged, narrowed, fixed_at, at, varies)
+_PROFILES = (covering, pinned, enlarged, narrowed, on_stride, fixed_at, at, varies)
 _SPELLINGS = (spec, bracketed, shape_flags, listed, file_name)
 FILTERS: dict[str, Callable[..., object]] = {
     **{helper.__name__: helper for helper in (*_NUMBERS, *_PROFILES, *_SPELLINGS)},
