@@ -63,3 +63,70 @@ def test_a_bad_end_of_the_profile_is_a_warning():
     )
     assert not report.diagnoses
     assert [note.pattern for note in report.notes] == ["profile-end-invalid"]
+
+
+def trtexec(flags, release=100300):
+    return f"&&&& RUNNING TensorRT.trtexec [TensorRT v{release}] # trtexec --onnx=a.onnx {flags}"
+
+
+def assertion(file, check):
+    return f"[E] [{file}.cpp::f::9] Error Code 2: Internal Error (Assertion {check} failed. )"
+
+
+UNFUSED = no_implementation(REGION)
+STARVED = no_implementation(f"{CONV} due to insufficient workspace")
+MADE_UP = (
+    "[W] Dynamic dimensions required for input: x, but no shapes were provided. "
+    "Automatically overriding shape to: 1x3x1x1"
+)
+RULE = "[E] Error[9]: Skipping tactic 0x0000000000000000 due to exception [a.cpp:9] Scan must be 2D"
+CACHE = "[I] Loaded 512 bytes of timing cache from a.cache"
+CONCAT = "[E] Error[4]: Concat_9: dimensions not compatible for concatenation"
+PARSING = '[E] [TRT] ModelImporter.cpp:773: While parsing node number 9 [Concat -> "y"]:'
+
+
+@pytest.mark.parametrize(
+    ("lines", "remedy"),
+    [
+        ([trtexec(""), UNFUSED], "upgrade"),
+        ([trtexec("", 101400), UNFUSED], "freeze-shapes"),
+        ([trtexec("--memPoolSize=workspace:9000"), UNFUSED], "remove-workspace-limit"),
+        ([trtexec("", 8201), UNFUSED], "set-workspace"),
+        ([MADE_UP, UNFUSED], "give-real-sizes"),
+        (["Host memory allocation failed", UNFUSED], "free-host-memory"),
+        ([RULE, UNFUSED], "meet-stated-rule"),
+        ([CACHE, COMPILER, UNFUSED], "build-without-timing-cache"),
+        ([CACHE.replace("512", "0"), COMPILER, UNFUSED], "upgrade"),
+        ([COMPILER, no_implementation("{ForeignNode[/a/If_OutputLayer]}")], "freeze-shapes"),
+        ([trtexec("--memPoolSize=workspace:64"), STARVED], "set-workspace"),
+        ([trtexec("--memPoolSize=workspace:4096"), STARVED], "remove-workspace-limit"),
+        ([trtexec("--memPoolSize=workspace:4096MiB"), STARVED], "remove-workspace-limit"),
+        ([trtexec(""), STARVED], "lower-max-shape"),
+        ([assertion("graphShapeAnalyzer", "!undo")], "freeze-shapes"),
+        ([assertion("qdqGraphOptimizer", "n == 1")], "quantize-model"),
+        ([assertion("blockChooser", "memSize >= 0")], "lower-max-shape"),
+        ([assertion("checkSanity", "n == 1")], "upgrade"),
+        ([trtexec("--shapes=x:1x3x300x300"), CONCAT], "round-to-stride"),
+        ([trtexec("--shapes=ids:1x300"), CONCAT], "find-working-shapes"),
+        ([CONCAT, PARSING], "freeze-shapes"),
+        (["Loading weights: a.wts", CONCAT], "match-checkpoint"),
+    ],
+)
+def test_the_clues_choose_the_first_fix(lines, remedy):
+    assert diagnoses(*lines)[0].fixes[0].remedy == remedy
+
+
+@pytest.mark.parametrize(
+    ("program", "noted"),
+    [("[TRT] [I] Loaded", True), ("[W:onnxruntime:Default, a.h:1 log] x", False)],
+)
+def test_only_who_owns_the_buffers_is_warned_of_int64(program, noted):
+    log = f"{program}\n[W] [TRT] ModelImporter.cpp:420: Make sure input ids has Int64 binding."
+    assert ("int64-binding" in [note.pattern for note in triage(log).notes]) == noted
+
+
+@pytest.mark.parametrize(("opset", "offered"), [(13, True), (17, False)])
+def test_a_norm_in_fp16_gets_opset_17_only_if_it_is_older(opset, offered):
+    log = f"[I] [TRT] Opset version: {opset}\n[W] [TRT] Detected layernorm nodes in FP16."
+    [note] = triage(log).notes
+    assert ("export-at-opset" in [fix.remedy for fix in note.fixes]) == offered

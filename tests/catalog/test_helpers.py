@@ -73,3 +73,12 @@ def test_an_input_that_the_log_does_not_single_out_is_not_guessed():
 def test_a_made_up_size_is_enlarged_but_not_a_batch_or_a_channel(made_up, guess):
     profile = evaluate("{} | enlarged({'x': shape})", {"shape": made_up})
     assert profile == ({"x": (guess,) * 3} if guess else {})
+
+
+def test_only_images_are_rounded_to_a_stride():
+    others = {"ids": [(1, 9)] * 3, "channels_last": [(1, 50, 50, 3)] * 3}
+    image = {"x": [(1, 3, 30, 64), (1, 3, 300, 500), (2, 3, 640, 641)]}
+    rounded = evaluate("p | on_stride(32)", {"p": image | others})
+    assert list(rounded.pop("x")) == [(1, 3, 32, 64), (1, 3, 320, 512), (2, 3, 640, 672)]
+    assert {name: list(shapes) for name, shapes in rounded.items()} == others
+    assert evaluate("p | on_stride(32)", {"p": others}) == {}

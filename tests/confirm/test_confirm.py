@@ -111,7 +111,7 @@ def test_a_hostile_name_stays_a_name_in_the_model_and_in_commands():
         == "reproduced"
     )
     log = CORPUS["passed-no-shapes"].text.replace("input: x,", "input: $(reboot),")
-    assert "--minShapes='$(reboot)':1x4 " in triage(log).notes[0].fixes[0].flags
+    assert "--minShapes='$(reboot):1x4' " in triage(log).notes[0].fixes[0].flags
 
 
 def test_without_the_embedded_engine_the_diagnosis_stands_and_says_why_nothing_ran(tmp_path):
