@@ -50,3 +50,75 @@ def test_dropping_fp16_comes_after_converting_the_model():
 def test_a_missing_attribute_is_dated(attribute, title):
     log = f"AttributeError: 'tensorrt.tensorrt.ICudaEngine' object has no attribute '{attribute}'"
     assert diagnose(log).title == title
+
+
+@pytest.mark.parametrize(
+    "log",
+    [
+        "terminate called after throwing an instance of 'std::bad_alloc'",
+        "double free or corruption (out)",
+        "ImportError: libcudart.so.11.0: cannot open shared object file: No such file or directory",
+        "ImportError: libcudnn.so.8: cannot open shared object file: No such file or directory",
+        "ModuleNotFoundError: No module named 'onnxsim'",
+        *(
+            f"RuntimeError: CUDA error: {status}"
+            for status in (
+                "an illegal memory access was encountered",
+                "an illegal instruction was encountered",
+                "misaligned address",
+                "invalid argument",
+                "invalid resource handle",
+                "invalid configuration argument",
+                "initialization error",
+                "out of memory",
+                "no CUDA-capable device is detected",
+                "no kernel image is available for execution on the device",
+            )
+        ),
+    ],
+)
+def test_a_log_with_no_sign_of_tensorrt_gets_no_advice_about_engines(log):
+    found = diagnose(log)
+    said = [found.title, found.cause, *(f"{x.summary} {x.detail} {x.paste}" for x in found.fixes)]
+    assert "engine" not in " ".join(said)
+
+
+@pytest.mark.parametrize(
+    ("library", "needs"),
+    [
+        ("libnvinfer.so.8", "TensorRT 8"),
+        ("libcublas.so.11", "CUDA 11"),
+        ("libcudnn.so.8", "cuDNN 8"),
+        ("nvinfer_10.dll", "TensorRT 10"),
+        ("cudart64_110.dll", "CUDA 11"),
+        ("cudnn64_8.dll", "cuDNN 8"),
+        ("libcufft.so.10", "missing"),  # CUDA 10 and 11 both have it.
+    ],
+)
+def test_a_librarys_name_gives_the_release_that_is_needed(library, needs):
+    log = (
+        f"FileNotFoundError: Could not find: {library}. Is it on your PATH?"
+        if library.endswith(".dll")
+        else f"ImportError: {library}: cannot open shared object file: No such file or directory"
+    )
+    assert diagnose(log).title.endswith(needs)
+
+
+@pytest.mark.parametrize(
+    ("owner", "name", "new"),
+    [
+        ("IPoolingLayer", "padding", "layer.padding_nd"),
+        ("Builder", "int8_mode", "BuilderFlag.INT8"),
+        ("IPoolingLayer", "setStride", "setStrideNd("),
+        ("IExecutionContext", "enqueueV3", "enqueueV2("),
+        ("ITensor", "setType", "addCast("),
+    ],
+)
+def test_a_removed_call_gets_its_own_migration(owner, name, new):
+    log = (
+        f"AttributeError: 'tensorrt.tensorrt.{owner}' object has no attribute '{name}'"
+        if name.islower()
+        else f"net.cpp:7:9: error: 'class nvinfer1::{owner}' has no member named '{name}'"
+    )
+    fix = diagnose(log).fixes[0]
+    assert (name in fix.before, new in fix.after) == (True, True)

@@ -90,3 +90,45 @@ def test_a_stale_engine_that_the_program_rebuilds_is_only_a_note():
     assert first(rebuilt + stale).pattern == "plan-built-for-other-gpu"
     fault = "ERROR: [TRT]: 1: Error Code 1: Cuda Runtime (an illegal memory access was encountered)"
     assert first(stale + rebuilt + fault).pattern == "cuda-illegal-memory-access"
+
+
+def set_shape_error(given, wanted):
+    return (
+        "[TRT] [E] Static dimension mismatch while setting input shape for image. "
+        f"Set dimensions are [{given}]. Expected dimensions are [{wanted}]."
+    )
+
+
+@pytest.mark.parametrize(
+    ("given", "wanted", "words"),
+    [
+        ("4,3,64,64", "1,3,64,64", "--maxShapes=image:4x3x64x64"),
+        ("1,64,64,3", "1,3,64,64", "transpose(0, 3, 1, 2)"),
+        ("1,3,48,64", "1,3,64,64", "[1,3,64,64]"),
+        ("2,3,48,64", "-1,3,64,64", "tuple(x.shape)"),
+    ],
+)
+def test_a_fixed_dimension_is_cured_by_the_axis_that_differs(given, wanted, words):
+    fix = first(set_shape_error(given, wanted)).fixes[0]
+    assert words in fix.code + fix.detail
+
+
+@pytest.mark.parametrize(
+    ("log", "words"),
+    [
+        ("[TRT] [E] 1: Error Code 1: Cuda Runtime (invalid resource handle)", "primary_context"),
+        ("[reformat.cu::run::16] Error Code 1: Cuda Runtime (invalid resource handle)", "cudaSet"),
+        ("[TRT] [E] 1: Error Code 1: Cuda Runtime (misaligned address)", "get_tensor_shape"),
+    ],
+)
+def test_a_cuda_fault_leads_with_a_cure_in_the_programs_language(log, words):
+    fix = first(log).fixes[0]
+    assert (fix.kind, words in fix.code) == ("cure", True)
+
+
+def test_an_illegal_access_outranks_the_cudnn_error_that_it_caused():
+    log = (
+        "ERROR: 1: [context.cpp::setStream::82] Error Code 1: Cudnn (CUDNN_STATUS_MAPPING_ERROR)\n"
+        "CUDA runtime API error cudaErrorIllegalAddress at line 70 in file infer.cpp"
+    )
+    assert first(log).pattern == "cuda-illegal-memory-access"
