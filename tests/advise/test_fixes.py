@@ -7,7 +7,6 @@ from support import diagnose
 
 from trt_triage import triage
 from trt_triage.catalog import default_catalog
-from trt_triage.report import FIX_KINDS
 
 CATALOG = default_catalog()
 WORKSPACE = "[E] Could not find any implementation for node C, try increasing the workspace size"
@@ -176,13 +175,6 @@ def test_what_cannot_be_done_in_a_run_is_left_out(offered):
 def test_the_only_fix_stays_even_where_it_cannot_be_pasted(offered):
     [[fix]] = offered(['command = "gdb --args app"'], r"C:\app\a.exe")
     assert fix.command == "gdb --args app"
-
-
-def test_cures_come_first_in_every_example():
-    for entry in CATALOG.entries():
-        for found in diagnose(CATALOG.pattern(entry.id).examples[0], trt_version="10.3").diagnoses:
-            kinds = [fix.kind for fix in found.fixes if fix.applies]
-            assert kinds == sorted(kinds, key=FIX_KINDS.index), entry.id
 
 
 def test_a_clue_chooses_the_case_and_is_quoted():

@@ -26,6 +26,10 @@ class Edited(NamedTuple):
     first: list[str]
     """A command to run before it, if the release needs one."""
 
+    def is_in(self, environment: Environment) -> bool:
+        """The log shows this very command, but for the order of its flags."""
+        return sorted(self.words) in map(sorted, environment.commands.values())
+
 
 def edit_command(
     way: Way, flags: Sequence[str], environment: Environment, catalog: Catalog

@@ -13,7 +13,7 @@ from trt_triage.catalog.remedy import Remedy, Way
 from trt_triage.catalog.templates import TemplateError, Values, Verbatim, fill, holds, split_flags
 from trt_triage.catalog.ways import Chosen, ways_of
 from trt_triage.match import Analysis, Finding
-from trt_triage.report import FIX_KINDS, Fix
+from trt_triage.report import FIX_KINDS, Fix, Paste
 
 
 def fixes_for(finding: Finding, values: Values, analysis: Analysis) -> list[Fix]:
@@ -25,7 +25,7 @@ def fixes_for(finding: Finding, values: Values, analysis: Analysis) -> list[Fix]
             if template.is_for(values):
                 place = 0 if template.first and holds(template.first, values) else len(found)
                 found[place:place] = _judged(template, finding, values, analysis)
-    # One that cannot be pasted here still says what to do, so it stays if there is no other.
+    # One that cannot be pasted here still says what to do, so its words stay if there is no other.
     if any(fit != Fit.IMPOSSIBLE and analysis.may_be(fix.versions) for fix, fit in found):
         found = [(fix, fit) for fix, fit in found if fit != Fit.IMPOSSIBLE]
 
@@ -33,7 +33,12 @@ def fixes_for(finding: Finding, values: Values, analysis: Analysis) -> list[Fix]
         fix, fit = each
         return not analysis.may_be(fix.versions), FIX_KINDS.index(fix.kind), fit, bool(fix.upgrade)
 
-    return [fix for fix, _ in sorted(found, key=place_of)]
+    ordered = sorted(found, key=place_of)
+    return [_words_alone(fix) if fit == Fit.IMPOSSIBLE else fix for fix, fit in ordered]
+
+
+def _words_alone(fix: Fix) -> Fix:
+    return fix.model_copy(update={**dict.fromkeys(Paste._fields, ""), "stock": None})
 
 
 def _judged(
@@ -117,6 +122,8 @@ def _add_paste(fix: Fix, chosen: Chosen, analysis: Analysis, strict: bool) -> No
         edited = edit_command(way, flags, environment, analysis.catalog)
     if way.edit and not edited:
         raise TemplateError("its flags do not fit into the log's command")
+    if edited and (flags or way.drop) and not way.command and edited.is_in(environment):
+        raise TemplateError("the log's command already is so")
     if edited:
         alone = way.command.startswith("{{ edited") or not way.command
         values["edited"] = Verbatim(
