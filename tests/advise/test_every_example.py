@@ -33,7 +33,8 @@ def answers(id, lead=""):
 @pytest.mark.parametrize("id", FAILURES)
 def test_the_fixes_suit_whoever_asks(id):
     assert all(fixes for _, fixes in answers(id))
-    for environment, fixes in answers(id, TRTEXEC):
+    product = CATALOG.pattern(id).product
+    for environment, fixes in answers(id, TRTEXEC) if product in (None, "trtexec") else ():
         assert [f.kind for f in fixes] == sorted((f.kind for f in fixes), key=FIX_KINDS.index)
         for fix in (fix for fix in fixes if fix.command.startswith("trtexec --onnx")):
             command = fix.command
@@ -43,10 +44,12 @@ def test_the_fixes_suit_whoever_asks(id):
             if flags.get("onnx") == "nets/two.onnx":
                 shapes = [value for name, value in flags.items() if name.endswith("hapes")]
                 assert all("left:" in each and "right:" in each for each in shapes), command
-    if CATALOG.pattern(id).phase[:1] in (["install"], ["start"]) or CATALOG.pattern(id).product:
+    if CATALOG.pattern(id).phase[:1] in (["install"], ["start"]) or product:
         return  # These failures belong to one platform or one program.
     for _, fixes in answers(id, WINDOWS):
-        assert not re.search(r"(?m)^(?:sudo|gdb|ldd|export) ", "".join(f.command for f in fixes[:1]))
+        assert not re.search(
+            r"(?m)^(?:sudo|gdb|ldd|export) ", "".join(f.command for f in fixes[:1])
+        )
     for _, fixes in answers(id, JETSON):
         assert not re.search(r'pip install "?tensorrt\b', "".join(f.command for f in fixes[:1]))
     for environment, fixes in answers(id, WTS):

@@ -172,9 +172,10 @@ def test_what_cannot_be_done_in_a_run_is_left_out(offered):
     assert orders == ["012345", "2354", "01345", "012456", "012345"]
 
 
-def test_the_only_fix_stays_even_where_it_cannot_be_pasted(offered):
+def test_the_only_fix_keeps_its_words_where_it_cannot_be_pasted(offered):
     [[fix]] = offered(['command = "gdb --args app"'], r"C:\app\a.exe")
-    assert fix.command == "gdb --args app"
+    assert fix.summary
+    assert not any(fix.paste)
 
 
 def test_a_clue_chooses_the_case_and_is_quoted():

@@ -29,7 +29,7 @@ class Fit(IntEnum):
 
 def fit(fix: Fix, environment: Environment, *, for_its_product: bool, uses_api: bool) -> Fit:
     """A fix that was written for the run's product is only held to the machine."""
-    traits, code = environment.traits, fix.after + fix.code
+    traits, code = environment.traits, "\n".join(filter(None, (fix.before, fix.after, fix.code)))
     python = code if fix.language == "python" else ""
     api = bool(_PYTHON_API.search(python))
     if (
@@ -41,7 +41,7 @@ def fit(fix: Fix, environment: Environment, *, for_its_product: bool, uses_api: 
     if for_its_product:
         return Fit.GOOD
     if ("onnx" not in traits and _ONNX.search(f"{code}\n{fix.command}")) or (
-        "pytorch" not in traits and not api and _PYTORCH.search(python)
+        "pytorch" not in traits and ("torch." in python if api else _PYTORCH.search(python))
     ):
         return Fit.IMPOSSIBLE
     language = "python" if api else "cpp" if code and fix.language in ("cpp", "cmake") else None
