@@ -11,9 +11,10 @@ import pytest
 from trt_triage.advise.model.check import check_report
 from trt_triage.advise.model.reduce import reduce_report
 from trt_triage.catalog import default_catalog
-from trt_triage.check.checker import check_model
 from trt_triage.engines import EngineUnavailable, discover, embedded_engine, open_engine
+from trt_triage.engines.command import BuildCommand
 from trt_triage.engines.session import open_session
+from trt_triage.fix.checking import check_and_offer
 from trt_triage.reduce.reducer import reduce_model
 
 os.environ["ORT_DISABLE_TELEMETRY"] = "1"  # Some tests run ONNX Runtime themselves.
@@ -73,9 +74,12 @@ def save(tmp_path):
 
 @pytest.fixture
 def check(rtx, save):
-    def check(model, profile=None, version=None):
-        with open_session(save(model), profile or {}, rtx, default_catalog) as session:
-            return check_report(check_model(session, version))
+    def check(model, profile=None, version=None, flags=""):
+        command = BuildCommand(tuple(flags.split()))
+        with open_session(
+            save(model), profile or {}, rtx, default_catalog, command=command
+        ) as session:
+            return check_report(check_and_offer(session, version))
 
     return check
 

@@ -119,6 +119,7 @@ class Triager:
     def add_model(self, case: Case, model: Path, profile: Profile) -> None:
         """Finish the case with the model at hand. An empty `profile` means the log's own."""
         from trt_triage.engines import EngineUnavailable
+        from trt_triage.engines.command import BuildCommand
         from trt_triage.engines.memory import memory_limit
         from trt_triage.engines.session import open_session
 
@@ -127,15 +128,18 @@ class Triager:
         profile = profile or {name: ShapeRange(*s) for name, s in logged if len(s) == 3}
         if self.confirming:
             engine = self._engine_for(case.analysis)
+            command = BuildCommand.of_log(environment.command)
             # `finish` says why, if no engine starts.
             with (
                 suppress(EngineUnavailable),
                 memory_limit(model, engine),
-                open_session(model, profile, engine, lambda: self.catalog) as session,
+                open_session(
+                    model, profile, engine, lambda: self.catalog, command=command
+                ) as session,
             ):
-                from trt_triage.check.checker import check_model
+                from trt_triage.fix.checking import check_and_offer
 
-                checked = check_model(session, environment.tensorrt)
+                checked = check_and_offer(session, environment.tensorrt)
         from trt_triage.advise.model.with_log import add_model
         from trt_triage.check.with_log import match_log
 

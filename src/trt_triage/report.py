@@ -113,6 +113,7 @@ class Environment(Record):
 
 class Evidence(Record):
     line: int
+    """0 for a line that a build of ours printed, whose log nobody sees."""
     text: str
     cell: int | None = Field(default=None, exclude_if=lambda cell: cell is None)
     """In a notebook, counting every cell from 1."""
@@ -122,7 +123,7 @@ class Evidence(Record):
     @property
     def place(self) -> str:
         parts = self.member, f"cell {self.cell}" if self.cell else None, f"line {self.line}"
-        return ", ".join(filter(None, parts))
+        return ", ".join(filter(None, parts)) if self.line else "build log"
 
 
 class Reproduction(Record):
@@ -227,6 +228,8 @@ class InModel(Record):
     """Corrected shape flags."""
     kind: Literal["model", "shapes", "rtx-only", "predicted"] | None = None
     """What the model showed the trouble to be, if it did."""
+    rewrites: list[str] = []
+    """Those that `fix` has for it. Empty unless they cover all of it."""
 
 
 class Diagnosis(Advice):
@@ -270,6 +273,8 @@ class Report(Record):
     outcome: Outcome
     headline: str | None = None
     """What became of a model that was built and drew no diagnosis."""
+    predicted_for: str | None = None
+    """For a model, the release that was asked for, when the engine is another one."""
     environment: Environment = Field(default_factory=Environment)
     diagnoses: list[Diagnosis] = []
     notes: list[Note] = []
@@ -329,6 +334,10 @@ class Grade(str, Enum):
     ASSUMED = "assumed"
     INTERFACE = "interface-changing"
     LOSSY = "lossy"
+
+    @property
+    def needs_consent(self) -> bool:
+        return self not in (Grade.EXACT, Grade.RANGE)
 
 
 RepairOutcome = Literal["fixed", "shapes", "unneeded", "needs-consent", "unchecked", "not-fixed"]
@@ -407,6 +416,10 @@ class Repair(Record):
     shape_change: str | None = None
     """Why `trtexec_args` are not the shapes that were given."""
     trtexec_args: list[str] = []
+    command: str = ""
+    """The user's trtexec command for the model to build, as the release spells it."""
+    built: str = ""
+    """What the engine built: the model, or all but the nodes that only the engine lacks."""
     size_rules: list[str] = []
     """What the sizes between min and max must be like, where not all of them run."""
     ran: list[str] = []

@@ -29,7 +29,7 @@ def test_a_model_that_builds(check):
 )
 def test_a_limit_is_predicted_until_the_release_that_lifts_it(check, graph, last, first):
     (diagnosis,) = check(parse(f"g {graph}"), version=last).diagnoses
-    assert diagnosis.fixes[0].upgrade == first
+    assert diagnosis.fixes[-1].upgrade == first
     assert check(parse(f"g {graph}"), version=first).diagnoses == []
 
 
@@ -95,7 +95,7 @@ def test_another_release_is_predicted_and_marked_so(check):
     shapes = profile("1x4 2x4 4x4")
     (old,) = check(cases.masked_sum(), shapes, "8.4").diagnoses
     assert (old.op, old.in_model.kind) == ("NonZero", "predicted")
-    assert (old.confirmation.status, old.fixes[0].upgrade) == ("not-run", "8.5")
+    assert (old.confirmation.status, old.fixes[-1].upgrade) == ("not-run", "8.5")
     new = check(cases.masked_sum(), shapes, "10.3")
     assert new.diagnoses == []
     assert any("prediction" in note.detail for note in new.notes)
@@ -287,5 +287,5 @@ def test_the_fix_for_a_conditional_squeeze_has_its_axis(check):
         n = Shape<end = 1>(x)  single = Equal(n, one)  y = If(single) <
             then_branch = t () => (float[] o) { o = Squeeze(x, axis) },
             else_branch = e () => (float[] p) { p = Identity(x) }> }""")
-    (fix,) = check(model, profile("1x8 4x8 8x8")).diagnoses[0].fixes
+    _, fix = check(model, profile("1x8 4x8 8x8")).diagnoses[0].fixes
     assert (fix.before, fix.after) == ("y = x.squeeze(0)", "y = x")

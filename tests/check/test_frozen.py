@@ -33,7 +33,7 @@ def test_the_view_is_named_and_the_fix_has_its_numbers(check, target, culprit, a
     report = check(cases.frozen_view(target), cases.BATCHES)
     (found,) = [*report.diagnoses, *(note for note in report.notes if note.fixes)]
     assert found.title == "A constant fixes a size: axis 0 of x (n) must be 2"
-    assert [fix.after for fix in found.fixes] == [after, ""]
+    assert [fix.after for fix in found.fixes if not fix.remedy] == [after, ""]
     assert all(d.in_model.culprit == culprit for d in report.diagnoses)
 
 
@@ -43,7 +43,7 @@ def test_a_size_that_the_view_computes_is_not_shown_as_a_number(check):
         { n = Shape<start = 1, end = 2>(x)  heads = Mul(n, two)
           s = Concat<axis = 0>(ten, heads, two)  y = Reshape(x, s) }""")
     (diagnosis,) = check(model, profile("4x1x4 16x2x4 32x4x4")).diagnoses
-    assert diagnosis.fixes[0].after == "x = x.view(x.shape[0], size1, 2)"
+    assert diagnosis.fixes[1].after == "x = x.view(x.shape[0], size1, 2)"
 
 
 def test_a_table_of_one_size_is_named_and_opt_becomes_that_size(check):

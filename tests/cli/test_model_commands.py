@@ -154,3 +154,24 @@ def test_trtexecs_own_command_is_taken_as_it_is(save, tmp_path):
 def test_a_command_that_cannot_be_read_is_bad_usage(arguments, message):
     run = cli("check", *arguments)
     assert (run.returncode, message in run.stderr) == (2, True)
+
+
+def test_several_models_and_releases_give_a_table_and_one_status(save, tmp_path):
+    masked, crop = save(cases.masked_sum()), save(cases.uint8_image())
+    releases = ["--trt-version", "8.4", "--trt-version", "10.3"]
+    run = cli("check", masked, *releases, "--shapes=x:2x4")
+    assert run.returncode == 1
+    assert [line.split()[1:3] for line in run.stdout.splitlines()[3:5]] == [
+        ["8.4", "blocked"],
+        ["10.3", "no"],
+    ]
+    run = cli("check", tmp_path / "absent.onnx", crop, "--format=json")
+    assert (run.returncode, json.loads(run.stdout)["source"]) == (2, str(crop))
+    table = cli("check", masked, *releases, "--shapes=x:2x4", "--format=markdown").stdout
+    assert table.count("\n| ") == 3
+    assert str(tmp_path) not in table
+
+
+def test_fix_takes_one_release(save):
+    run = cli("fix", save(cases.crop()), "-o", "o.onnx", "--trt-version=8.5", "--trt-version=10")
+    assert (run.returncode, "--trt-version once" in run.stderr) == (2, True)

@@ -27,7 +27,7 @@ def fix(rtx, tmp_path):
         new = set(tmp_path.iterdir()) - set(before) - {tmp_path / "fixed.onnx.data"}
         assert new == ({output} if result.outcome == "fixed" else set())
         assert result.output == (str(output) if new else None)
-        if new and result.trtexec_args == profile_flags(profile):
+        if new and result.trtexec_args == profile_flags(profile) and "left out" not in result.built:
             assert rtx.run(Job(output, profile)).status == "ok"
         assert repair_text(result, Terminal()) and repair_markdown(result)
         return result

@@ -246,6 +246,13 @@ FITS = [
         "MatMul",
     ),
     Case(
+        "drop-default-reduction",
+        """g (float[n, 2] x) => (float[n, 2] y) <int64[1, 2] at = {0, 1}, float[1] v = {5}>
+        { y = ScatterND <reduction = "none"> (x, at, v) }""",
+        "ScatterND",
+        rtx_refuses=False,
+    ),
+    Case(
         "dequantize-bias",
         """g (float[n, 2] x) => (float[n, 2] y) <int32[2] q = {70000, -3}, float s = {0.01}>
         { b = DequantizeLinear (q, s)  y = Add (x, b) }""",

@@ -20,8 +20,6 @@ CASES = {
     "bool-as-integer": ("mask = torch.randn(1, 5) > 0", "mask"),
     "clip-as-min-max": ("low, high = torch.tensor(-0.5), torch.tensor(0.3)", "x"),
     "col2im-as-gather": ("k = s = 2; patches = F.unfold(x, k, stride=s)", "y"),
-    "expand-elementary": ("size, window = torch.tensor(-17), 7", "rest"),
-    "expand-function": ("", "y"),
     "expand-normalization": ("weight, bias = torch.randn(2, w); eps = 1e-5", "y"),
     "flatten-pads": ("pad_w, pad_h = 1, 2", "x"),
     "integer-arithmetic": ("ids = torch.randint(-(2**30), 2**30, (3, 9))", "last"),
@@ -65,6 +63,22 @@ def test_before_equals_after(name):
 
     rewrite = all_rewrites()[name]
     torch.testing.assert_close(run(rewrite.after), run(rewrite.before))
+
+
+@pytest.mark.parametrize("name", ["expand-elementary", "expand-function", "expand-normalization"])
+def test_each_operator_has_its_own_example(name):
+    setup = """
+size, window, other, weight, eps = torch.tensor(-17), 7, x > 1, torch.randn(w), 1e-5
+q, k, v = torch.randn(3, n, c, h, w)"""
+    for pair in filter(all, all_rewrites()[name].examples.values()):
+        results = []
+        for code in pair:
+            torch.manual_seed(0)
+            scope = {"torch": torch, "F": torch.nn.functional, "math": math}
+            exec(f"{GIVEN}{setup}\n{code}", scope)
+            results.append(scope["y"])
+        torch.testing.assert_close(*results)
+    assert all_rewrites()["expand-function"].example("CastLike") == ("", "")
 
 
 @pytest.mark.parametrize("op", all_rewrites()["integer-arithmetic"].examples)

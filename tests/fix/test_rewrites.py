@@ -94,7 +94,8 @@ def test_every_rewrite_has_a_case():
 def test_a_rewrite_declares_its_limits_and_its_pytorch(name):
     rewrite = all_rewrites()[name]
     assert rewrite.caveat or rewrite.grade in (Grade.EXACT, Grade.RANGE, Grade.ASSUMED)
-    assert ast.dump(ast.parse(rewrite.before)) != ast.dump(ast.parse(rewrite.after))
+    for before, after in filter(any, [(rewrite.before, rewrite.after), *rewrite.examples.values()]):
+        assert ast.dump(ast.parse(before)) != ast.dump(ast.parse(after))
 
 
 @pytest.mark.parametrize("name", all_rewrites())

@@ -54,7 +54,7 @@ def edit_command(
     except InputError:
         return None
     version = None if environment.rtx else environment.tensorrt
-    return _for_release(line, version, catalog.kb) if version else Edited(line.words, TRTEXEC, [])
+    return for_release(line, version, catalog.kb) if version else Edited(line.words, TRTEXEC, [])
 
 
 def _with_own_files(default: str, environment: Environment) -> CommandLine:
@@ -90,7 +90,7 @@ def _whole_shapes(added: CommandLine, environment: Environment) -> list[str]:
     return shape_flags(known | new)
 
 
-def _for_release(line: CommandLine, version: str, kb: KnowledgeBase) -> Edited:
+def for_release(line: CommandLine, version: str, kb: KnowledgeBase) -> Edited:
     """Where a precision flag is gone, the model is converted first and that is built."""
     gone = [flag for flag in map(kb.flag, line.flags) if flag and not flag.exists(version)]
     line = CommandLine(kb.corrected_command(line.words, version))

@@ -1,10 +1,15 @@
 """Every failure in a model, not just the first: take out what fails, and build the rest."""
 
+from collections.abc import Callable
 from contextlib import suppress
+from dataclasses import replace
+
+from onnx import NodeProto
 
 from trt_triage.check.findings import Blocker
 from trt_triage.check.pruning import PrunedGraph
-from trt_triage.engines.builds import Build, OutOfTime
+from trt_triage.engines import Run
+from trt_triage.engines.builds import Build, OutOfTime, Part
 from trt_triage.engines.pieces import PieceBuilder
 from trt_triage.graph.cutting import Cutter
 from trt_triage.graph.index import Graph, Site, reach
@@ -16,12 +21,42 @@ MAX_KINDS = 20
 
 
 class BlockerSearch:
-    def __init__(self, pieces: PieceBuilder, cutter: Cutter) -> None:
+    def __init__(
+        self, pieces: PieceBuilder, cutter: Cutter, skips: Callable[[NodeProto], bool]
+    ) -> None:
+        """`skips` tells the nodes that are no blockers, though the engine fails on them."""
         self._pruned, self._session = PrunedGraph(pieces, cutter), pieces.session
+        self._skipped = list(filter(skips, walk(cutter.graph.nodes)))
+        self._pruned.remove_all(skips)
         self._doubted = False
         self.blockers: list[Blocker] = []
         self.complete = False
         """The rest of the model was seen to build."""
+
+    def first_build(self) -> Build:
+        """What stands for a build of the whole model: the first failure that is the model's own."""
+        pruned = self._pruned
+        given, inputs = pruned.cutter.profile, pruned.graph.inputs
+        strangers = {name: given[name] for name in given if name not in inputs and "*" not in name}
+        build = pruned.build_rest(strangers)
+        while build.failure and not strangers and not self._is_before_any_cut(build):
+            if not self._remove(build):
+                if pruned.blames_a_cut(build):
+                    why = "the rest of the model cannot be built without the nodes that it lacks"
+                    build = self._session.read(Run("unsupported", build.run.log, why))
+                break
+            if self.blockers:
+                break
+            build = pruned.build_rest()
+        counts = map(len, (pruned.built, pruned.parsed, pruned.graph.nodes))
+        return replace(build, part=Part(self._skipped, *counts))
+
+    def _is_before_any_cut(self, build: Build) -> bool:
+        pruned = self._pruned
+        site = locate(pruned.graph, build.failure) if build.failure else None
+        if site is None or pruned.blames_a_cut(build):
+            return False
+        return pruned.removed.isdisjoint(reach([site.at], pruned.graph.parents))
 
     def run(self, build: Build) -> None:
         """Start from a failed build of the whole model."""
@@ -99,7 +134,7 @@ class BlockerSearch:
         radius = pruned.radius_of(site.at, build)
         like = [] if radius is None else list(pruned.like(site.at, radius, build))
         nodes = [site.node, *(pruned.graph.nodes[at] for at in like)]
-        if not pruned.removed:
+        if self.blockers and self.blockers[0].build is build:
             self.blockers[0] = Blocker(pruned.cutter, build, site, nodes)
         elif known := self._known_as(site, build):
             known.nodes += nodes

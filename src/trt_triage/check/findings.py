@@ -5,8 +5,8 @@ from typing import NamedTuple
 
 from onnx import NodeProto
 
-from trt_triage.catalog.kb.tables import Operator
 from trt_triage.check.bad_shapes import BadShapes
+from trt_triage.check.deployment import Deployment, RtxOnly
 from trt_triage.check.prediction import Prediction
 from trt_triage.check.profiles.gaps import Gaps
 from trt_triage.engines import EngineInfo
@@ -17,23 +17,53 @@ from trt_triage.graph.protos import label
 from trt_triage.graph.source import Source
 from trt_triage.graph.tracing import TracedGraph
 from trt_triage.match import Finding
+from trt_triage.report import Grade
 from trt_triage.shapes import Profile
-
-
-class RtxOnly(NamedTuple):
-    """TensorRT has the operator, and TensorRT-RTX fails on it."""
-
-    operator: Operator
 
 
 class RecursiveFunction(NamedTuple):
     name: str
 
 
-class RuntimeQuantization(NamedTuple):
-    """ONNX Runtime's integer operators, and the Q/DQ nodes around them."""
+@dataclass
+class Group:
+    """Blockers that have one origin."""
 
     parts: "list[Blocker]"
+
+
+class RuntimeQuantization(Group):
+    """ONNX Runtime's integer operators, and the Q/DQ nodes around them."""
+
+
+class RuntimeFusion(Group):
+    """The operators that ONNX Runtime's optimizer writes."""
+
+
+class OneSource(Group):
+    """The operators that one construct is exported as, or that meet one limit."""
+
+
+@dataclass
+class MixedFloats(Group):
+    stale_casts: list[Site]
+    """Those to float that a converter left in a model which it made half."""
+
+
+@dataclass
+class NewerOpset(Group):
+    opset: int
+    """The newest at which an export has none of them."""
+
+
+class Offer(NamedTuple):
+    """A rewrite of `fix` whose conditions hold at a blocker."""
+
+    rewrite: str
+    summary: str
+    grade: Grade
+    before: str = ""
+    after: str = ""
 
 
 @dataclass
@@ -46,9 +76,14 @@ class Blocker:
     site: Site | None = None
     nodes: list[NodeProto] = field(default_factory=list)
     """All that fail this way."""
-    cause: BadShapes | Prediction | RtxOnly | RecursiveFunction | RuntimeQuantization | None = None
+    cause: BadShapes | Prediction | RtxOnly | RecursiveFunction | Group | None = None
     """What the model shows to be wrong, in place of what the error's pattern says."""
     culprit: Culprit | None = None
+    offer: Offer | None = None
+
+    @property
+    def parts(self) -> "list[Blocker]":
+        return self.cause.parts if isinstance(self.cause, Group) else [self]
 
     @property
     def op(self) -> str | None:
@@ -67,17 +102,13 @@ class Blocker:
 class CheckResult:
     source: Source
     profile: Profile
-    engine: EngineInfo
+    deployment: Deployment
     skipped_engines: list[str]
     build: Build
     """That of the model as it is."""
-    version: str | None
-    """The release that was asked for."""
-    predicted: bool = False
-    """The engine is another release, so the knowledge base answered for that one."""
     blockers: list[Blocker] = field(default_factory=list)
-    excused: list[Blocker] = field(default_factory=list)
-    """Those of the engine that the release asked for does not have."""
+    tolerated: list[Blocker] = field(default_factory=list)
+    """Faults of the model that fail on the engine, and that the release asked for puts up with."""
     complete: bool = True
     """The rest of the model was seen to build."""
     untried: int = 0
@@ -89,3 +120,7 @@ class CheckResult:
     gaps: Gaps | None = None
     runtime_problem: str | None = None
     """Why ONNX Runtime could not try the shapes."""
+
+    @property
+    def engine(self) -> EngineInfo:
+        return self.deployment.engine

@@ -77,10 +77,7 @@ class _Predictor:
         if not limit.opsets[0] <= self._graph.opsets.get("", 1) <= limit.opsets[1]:
             return False
         if limit.kind == "attribute":
-            return any(
-                value in limit.values if limit.values else value not in limit.allowed
-                for value in _elements(attribute(node, limit.attribute or "", []))
-            )
+            return breaks_attribute(node, limit)
         if limit.kind == "output":
             return any(node.output[limit.output :][:1])
         name = "".join(node.input[limit.input :][:1])
@@ -94,6 +91,13 @@ class _Predictor:
             "rank": len(info.shape or ()) > maximum,
             "value": any(value > maximum for value in info.values),
         }[limit.kind]
+
+
+def breaks_attribute(node: NodeProto, limit: Limit) -> bool:
+    return any(
+        value in limit.values if limit.values else value not in limit.allowed
+        for value in _elements(attribute(node, limit.attribute or "", []))
+    )
 
 
 def _elements(value: object) -> list[object]:

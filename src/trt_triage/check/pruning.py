@@ -2,14 +2,17 @@
 
 from collections.abc import Callable, Iterator
 
+from onnx import NodeProto
+
 from trt_triage.engines import Run
 from trt_triage.engines.builds import Build
 from trt_triage.engines.pieces import PieceBuilder
-from trt_triage.graph.cutting import Cutter
+from trt_triage.graph.cutting import Cutter, Piece
 from trt_triage.graph.index import Graph, Site, reach
 from trt_triage.graph.inlining import can_hoist, hoisted
 from trt_triage.graph.protos import is_conditional_squeeze, signature, walk
 from trt_triage.graph.weights import weight_bytes
+from trt_triage.shapes import Profile
 
 _RADII = (0, 1, 2, 4, 8)
 _REAL_WEIGHT_BYTES = 1 << 28
@@ -21,6 +24,8 @@ class PrunedGraph:
     def __init__(self, pieces: PieceBuilder, cutter: Cutter) -> None:
         self.pieces, self.cutter = pieces, cutter
         self.removed: set[int] = set()
+        self.parsed = self.built = frozenset[int]()
+        """The nodes that the last `build_rest` parsed, and those that it built."""
 
     @property
     def graph(self) -> Graph:
@@ -29,8 +34,19 @@ class PrunedGraph:
     def rest(self) -> frozenset[int]:
         return self.cutter.close(set(range(len(self.graph.nodes))) - self.removed, self.removed)
 
-    def build_rest(self) -> Build:
+    def remove_all(self, unwanted: Callable[[NodeProto], bool]) -> None:
+        def first(graph: Graph) -> Site | None:
+            left = (site for site in graph.sites() if site.at not in self.removed)
+            return next((site for site in left if unwanted(site.node)), None)
+
+        self.removed.update(at for at, node in enumerate(self.graph.nodes) if unwanted(node))
+        while site := self.find_hoisting(first):
+            self.removed.add(site.at)
+
+    def build_rest(self, strangers: Profile | None = None) -> Build:
+        """`strangers` are shapes for inputs that the model lacks, which the build is to refuse."""
         cutter, graph, rest = self.cutter, self.graph, self.rest()
+        self.parsed, self.built = rest, frozenset()
         if not rest:
             return self.pieces.session.read(Run("ok", ""))
         parsed = self.pieces.build(cutter.cut(rest), "parse")
@@ -44,7 +60,8 @@ class PrunedGraph:
             if cutter.depends_on_data(name)
         }
         sure = cutter.close(rest - unsure, self.removed | unsure)
-        return self.pieces.build(cutter.cut(sure)) if sure else parsed
+        self.built, (model, profile) = sure, cutter.cut(sure)
+        return self.pieces.build(Piece(model, profile | (strangers or {}))) if sure else parsed
 
     def find_hoisting(self, find: Callable[[Graph], Site | None]) -> Site | None:
         """Find a node, hoisting the subgraphs around it so that it can be tried singly."""
@@ -84,9 +101,9 @@ class PrunedGraph:
         piece = self.cutter.cut(closed)
         real = real and weight_bytes(piece.model) <= _REAL_WEIGHT_BYTES
         trial = self.pieces.build(piece, build.stage, real)
-        return trial.fails_like(build) and not self._blames_a_cut(trial)
+        return trial.fails_like(build) and not self.blames_a_cut(trial)
 
-    def _blames_a_cut(self, build: Build) -> bool:
+    def blames_a_cut(self, build: Build) -> bool:
         name = _edge(build)
         return name in self.graph.producer and name not in self.graph.outputs
 
@@ -118,7 +135,7 @@ class PrunedGraph:
         """Whether the complaint is of an input or output that cutting has made or changed."""
         graph = self.graph
         gone = self.removed.intersection(reach([at], graph.parents))
-        if self._blames_a_cut(build) or (gone and _edge(build)):
+        if self.blames_a_cut(build) or (gone and _edge(build)):
             return True
         wants_constant = build.failure is not None and "constants" in build.failure.about
         return wants_constant and any(graph.is_constant(graph.nodes[n].output[0]) for n in gone)

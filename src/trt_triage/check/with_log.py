@@ -5,7 +5,8 @@ from pathlib import Path
 from typing import NamedTuple
 
 from trt_triage.check.bad_shapes import BadShapes
-from trt_triage.check.findings import Blocker, CheckResult, RtxOnly
+from trt_triage.check.deployment import RtxOnly
+from trt_triage.check.findings import Blocker, CheckResult
 from trt_triage.check.profiles.correction import likely_profile
 from trt_triage.graph.culprits import Culprit, find_culprit
 from trt_triage.graph.index import Site
@@ -59,7 +60,9 @@ def match_log(
     ]
     findings = []
     for finding in analysis.findings:
-        if same := next((b for b in left if _fails_alike(b, finding, rtx)), None):
+        if same := next(
+            (b for b in left if any(_fails_alike(p, finding, rtx) for p in b.parts)), None
+        ):
             findings.append(Located(same))
         elif site := locate(traced.graph, finding):
             same = next((b for b in left if label(site.node) in map(label, b.nodes)), None)
@@ -73,9 +76,7 @@ def match_log(
 
 def _fails_alike(blocker: Blocker, logged: Finding, rtx: bool) -> bool:
     cause, failure = blocker.cause, blocker.failure
-    if failure is None or (
-        isinstance(cause, RtxOnly) and (cause.operator.rtx_needs_gpu or not rtx)
-    ):
+    if failure is None or (isinstance(cause, RtxOnly) and (cause.needs_gpu or not rtx)):
         return False
     # With bad shapes, releases differ in the node at which they notice.
     return logged.same_failure(

@@ -45,11 +45,13 @@ def fix(
     memory_limit: model_options.MemoryLimitOption = None,
 ) -> None:
     """Rewrite a model until it builds, and write it if its outputs are still the same."""
-    request = model_options.read_request(context, arguments, patterns, time_limit, memory_limit)
+    choice = EngineChoice(python, trtexec)
+    request = model_options.read_request(
+        context, arguments, choice, patterns, time_limit, memory_limit
+    )
     profile = options.profile(shapes, min_shapes, opt_shapes, max_shapes)
     version = model_options.one_release(trt_version)
     require_new(output)
-    choice = EngineChoice(python, trtexec)
     with (
         open_engine(choice, version, is_rtx(version)) as engine,
         request.started(request.model, profile, engine) as session,

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from trt_triage.engines import Engine, EngineUnavailable
+from trt_triage.engines import Engine, EngineChoice, EngineUnavailable
 from trt_triage.engines.command import BuildCommand, flag_name
 from trt_triage.engines.memory import memory_limit
 from trt_triage.engines.session import Session, open_session
@@ -83,6 +83,7 @@ class Request:
 def read_request(
     context: typer.Context,
     arguments: list[str] | None,
+    choice: EngineChoice,
     patterns: Sequence[Path] | None,
     time_limit: float,
     gigabytes: float | None,
@@ -91,7 +92,8 @@ def read_request(
     if words and PureWindowsPath(words[0]).name in ("trtexec", "trtexec.exe"):
         words = words[1:]
     words = [word.removeprefix("--onnx=") for word in words if word != "--onnx"]
-    command = BuildCommand(tuple(word for word in words if word.startswith("-")))
+    chosen = tuple(f"--{option}={path}" for option, path in vars(choice).items() if path)
+    command = BuildCommand(tuple(word for word in words if word.startswith("-")), chosen)
     load_catalog = cache(partial(_catalog, tuple(patterns or ())))
     for flag in map(flag_name, command.words):
         if flag not in (known := load_catalog().kb.flags):

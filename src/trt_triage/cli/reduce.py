@@ -33,10 +33,12 @@ def reduce(
     memory_limit: model_options.MemoryLimitOption = None,
 ) -> None:
     """Cut the smallest model that fails the same way, with none of your weights in it."""
-    request = model_options.read_request(context, arguments, patterns, time_limit, memory_limit)
+    choice = EngineChoice(python, trtexec)
+    request = model_options.read_request(
+        context, arguments, choice, patterns, time_limit, memory_limit
+    )
     profile = options.profile(shapes, min_shapes, opt_shapes, max_shapes)
     require_new(output)
-    choice = EngineChoice(python, trtexec)
     with (
         open_engine(choice) as engine,
         request.started(request.model, profile, engine) as session,

@@ -2,21 +2,35 @@
 
 from dataclasses import dataclass
 from functools import cached_property
+from typing import TYPE_CHECKING, NamedTuple
 
 from trt_triage.catalog import Catalog
 from trt_triage.engines.base import Run, Stage
 from trt_triage.match import Analysis, Finding, examine
 from trt_triage.report import Evidence
 
+if TYPE_CHECKING:
+    from onnx import NodeProto
+
 
 class OutOfTime(Exception):
     """A search has used its time, and has to answer with what it has."""
+
+
+class Part(NamedTuple):
+    """How many of a model's nodes a build had, when it went around some."""
+
+    skipped: "list[NodeProto]"
+    built: int
+    parsed: int
+    total: int
 
 
 @dataclass(frozen=True)
 class Build:
     run: Run
     catalog: Catalog
+    part: Part | None = None
 
     @cached_property
     def analysis(self) -> Analysis:

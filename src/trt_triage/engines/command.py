@@ -1,10 +1,12 @@
 """The user's trtexec command, less its model and shapes, and what it asks of a build."""
 
 import re
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
 from trt_triage.errors import InputError
+from trt_triage.shapes import SHAPE_FLAGS
 
 PLUGIN_FLAGS = ("--plugins", "--staticPlugins", "--dynamicPlugins")
 _POOLS = ("workspace", "dlaSRAM", "dlaLocalDRAM", "dlaGlobalDRAM", "tacticSharedMem")
@@ -35,6 +37,20 @@ def flag_name(word: str) -> str:
 class BuildCommand:
     words: tuple[str, ...] = ()
     """As typed: `--name` or `--name=value`."""
+    engine_words: tuple[str, ...] = ()
+    """Our own options that chose the engine, for a command that is to use the same one."""
+    from_log: bool = False
+    """A log is untrusted: its flags are shown again, but never acted on."""
+
+    @classmethod
+    def of_log(cls, banner: Sequence[str]) -> "BuildCommand":
+        apart = ("onnx", *SHAPE_FLAGS)
+        flags = (word for word in banner if word[:2] == "--" and flag_name(word)[2:] not in apart)
+        return cls(tuple(flags), from_log=True)
+
+    @property
+    def _trusted(self) -> "BuildCommand":
+        return BuildCommand() if self.from_log else self
 
     def has(self, *flags: str) -> bool:
         return any(flag_name(word) in flags for word in self.words)
@@ -51,7 +67,9 @@ class BuildCommand:
     def input_files(self) -> dict[str, Path]:
         """The file of raw values that --loadInputs gives for each input. Raises InputError."""
         files = {}
-        for item in (item for spec in self.values("--loadInputs") for item in spec.split(",")):
+        for item in (
+            item for spec in self._trusted.values("--loadInputs") for item in spec.split(",")
+        ):
             if not (found := _INPUT_FILE.fullmatch(item)):
                 raise InputError(f"cannot read --loadInputs={item}: write it as input:FILE")
             files[found[1] or found[3]] = Path(found[2] or found[4])
@@ -64,8 +82,10 @@ class BuildCommand:
     @property
     def pools(self) -> dict[str, int]:
         """The size of each memory pool, in bytes. Raises InputError."""
-        specs = [f"workspace:{size}" for size in self.values("--workspace")]
-        specs += [item for spec in self.values("--memPoolSize") for item in spec.split(",")]
+        specs = [f"workspace:{size}" for size in self._trusted.values("--workspace")]
+        specs += [
+            item for spec in self._trusted.values("--memPoolSize") for item in spec.split(",")
+        ]
         sizes = {}
         for pool, _, size in (spec.partition(":") for spec in specs):
             if pool not in _POOLS or not (found := _SIZE.fullmatch(size)):
@@ -80,7 +100,7 @@ class BuildCommand:
         """What an engine is given, besides the workspace. Pools are in MiB."""
         known = (*_BUILD_FLAGS.split(), *WHOLE_MODEL_FLAGS, *PLUGIN_FLAGS)
         pools = [f"{p}:{size / (1 << 20):g}" for p, size in self.pools.items() if p != "workspace"]
-        words = [word for word in self.words if flag_name(word) in known]
+        words = [word for word in self._trusted.words if flag_name(word) in known]
         return (*words, *[f"--memPoolSize={','.join(pools)}"] * bool(pools))
 
     @property

@@ -6,8 +6,8 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from tempfile import mkdtemp
 
+from trt_triage.check.around import DeployedSession
 from trt_triage.engines.builds import Build
-from trt_triage.engines.session import Session
 from trt_triage.fix.editing.facts import Facts
 from trt_triage.fix.editing.loading import load_model, save_model
 from trt_triage.fix.editing.rewrite import Rewrite
@@ -39,18 +39,14 @@ class Draft:
 
 @dataclass(frozen=True)
 class DraftBuilder:
-    session: Session
-    release: str | None
-    """A release other than the engine's, whose limits count as obstacles too."""
+    session: DeployedSession
     rewrites: Mapping[str, Rewrite]
     folder: Path
     output: Path
 
     def draft_of(self, source: Source, profile: Profile, build: Build) -> Draft:
         obstacles = list(observed(build, source))
-        if self.release:
-            kb = self.session.catalog.kb
-            obstacles += predicted(Facts(source, profile), self.release, kb, self.rewrites)
+        obstacles += predicted(Facts(source, profile), self.session.deployment, self.rewrites)
         return Draft(source, profile, build, obstacles)
 
     def build(self, source: Source, profile: Profile) -> Draft:

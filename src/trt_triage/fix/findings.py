@@ -7,9 +7,9 @@ from typing import NamedTuple
 from onnx import NodeProto
 
 from trt_triage.check.bad_shapes import BadShapes
+from trt_triage.check.deployment import Deployment
 from trt_triage.check.findings import CheckResult
 from trt_triage.check.profiles.gaps import Gaps
-from trt_triage.engines import EngineInfo
 from trt_triage.fix.compare import Comparison
 from trt_triage.fix.drafts import Draft
 from trt_triage.fix.editing.rewrite import Edited
@@ -46,10 +46,8 @@ Rejection = Comparison | Dependency | Edited | Oversized | Exception
 @dataclass
 class FixResult:
     source: Source
-    engine: EngineInfo
+    deployment: Deployment
     skipped_engines: list[str]
-    release: str | None
-    """The one asked for, when the engine is another."""
     draft: Draft
     steps: list[Step]
     rejected: dict[str, Rejection]

@@ -5,6 +5,7 @@ from dataclasses import replace
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
+from trt_triage.check.around import deployed
 from trt_triage.check.bad_shapes import explain_correction, looks_wrong
 from trt_triage.check.profiles.gaps import find_gaps
 from trt_triage.engines.session import Session
@@ -12,8 +13,9 @@ from trt_triage.errors import InputError
 from trt_triage.fix.compare import refutes
 from trt_triage.fix.drafts import Draft, DraftBuilder
 from trt_triage.fix.editing.loading import Malformed, normalized
-from trt_triage.fix.editing.rewrite import Rewrite, all_rewrites
+from trt_triage.fix.editing.rewrite import Rewrite
 from trt_triage.fix.findings import FixResult
+from trt_triage.fix.obstacles import rewrites_for
 from trt_triage.fix.search import Search
 from trt_triage.graph.axes import Axes
 from trt_triage.graph.protos import walk
@@ -21,7 +23,6 @@ from trt_triage.graph.runtime.reference import ReferenceFailure, runtime_problem
 from trt_triage.graph.source import Source, read_source
 from trt_triage.graph.tracing import TracedGraph
 from trt_triage.report import Grade, RepairOutcome
-from trt_triage.versions import in_range
 
 SAFE = (Grade.EXACT, Grade.RANGE)
 
@@ -38,13 +39,11 @@ def fix_model(
     if problem := runtime_problem():
         raise InputError(f"fix compares outputs, and {problem}")
     allowed = {*SAFE, *allow, *[Grade.ASSUMED] * (Grade.LOSSY in allow)}
-    release = version if version and session.engine.info.needs_prediction(version) else None
-    deployed = release or session.engine.info.version
-    offered = (rewrites or all_rewrites()).items()
-    rewrites = {name: rewrite for name, rewrite in offered if in_range(deployed, rewrite.releases)}
+    session = deployed(session, source, version)
+    rewrites = rewrites_for(session.deployment.predicted or session.engine.info.version, rewrites)
     # Beside the output, so that the checked file can be moved there rather than written again.
     with TemporaryDirectory(prefix=".trt-triage-", dir=output.parent) as folder:
-        drafts = DraftBuilder(session, release, rewrites, Path(folder), output)
+        drafts = DraftBuilder(session, rewrites, Path(folder), output)
         draft = _first_draft(source, drafts)
         # Inlining is checked like any rewrite. Renaming cannot be: repeated names do not load.
         search = Search(source if source.proto.functions else draft.source, draft, drafts, allowed)
@@ -65,7 +64,7 @@ def fix_model(
 def _first_draft(source: Source, drafts: DraftBuilder) -> Draft:
     """Rewrites need a normalized model, and a log that speaks of it by the same names."""
     profile, first = drafts.session.job.profile, drafts.session.first_build
-    if not (first.failure or drafts.release):
+    if not (first.failure or drafts.session.deployment.predicted):
         return drafts.draft_of(source, profile, first)
     try:
         normal = normalized(source)
@@ -84,9 +83,8 @@ def _conclude(search: Search, source: Source, given: TracedGraph) -> FixResult:
     draft, session, verifier = search.draft, search.drafts.session, search.verifier
     result = FixResult(
         source=source,
-        engine=session.engine.info,
+        deployment=session.deployment,
         skipped_engines=session.engine.skipped,
-        release=search.drafts.release,
         draft=draft,
         steps=search.steps,
         rejected=search.rejected,

@@ -4,12 +4,12 @@ from collections.abc import Collection, Iterator, Mapping
 from dataclasses import dataclass, field, replace
 from itertools import groupby
 
-from trt_triage.catalog.kb import KnowledgeBase
+from trt_triage.check.deployment import Deployment
 from trt_triage.check.frozen import FrozenView
 from trt_triage.check.prediction import Prediction, predict
 from trt_triage.engines.builds import Build
 from trt_triage.fix.editing.facts import Facts
-from trt_triage.fix.editing.rewrite import Rewrite, Target, apply
+from trt_triage.fix.editing.rewrite import Rewrite, Target, all_rewrites, apply
 from trt_triage.fix.frozen_batch import Batch
 from trt_triage.graph.locate import locate
 from trt_triage.graph.protos import label, walk
@@ -17,7 +17,7 @@ from trt_triage.graph.source import Source
 from trt_triage.graph.tracing import TracedGraph
 from trt_triage.match import Finding
 from trt_triage.report import Grade
-from trt_triage.versions import in_range
+from trt_triage.versions import bounds, in_range
 
 
 @dataclass(frozen=True)
@@ -71,20 +71,37 @@ def observed(build: Build, source: Source) -> Iterator[Obstacle]:
         yield Obstacle(finding, target, build)
 
 
-def predicted(
-    facts: Facts, release: str, kb: KnowledgeBase, rewrites: Mapping[str, Rewrite]
-) -> Iterator[Obstacle]:
-    """What kb/ says that a release refuses, and the idioms that rewrites know it to."""
-    ops = {node.name: node.op_type for node in walk(facts.source.proto.graph.node)}
+def rewrites_for(release: str, rewrites: Mapping[str, Rewrite] | None = None) -> dict[str, Rewrite]:
+    """Those whose result the release takes."""
+    every = (rewrites or all_rewrites()).items()
+    return {name: rewrite for name, rewrite in every if in_range(release, rewrite.releases)}
+
+
+def idioms(
+    facts: Facts, release: str, rewrites: Mapping[str, Rewrite]
+) -> Iterator[tuple[Prediction, list[str]]]:
+    """What only a rewrite knows a release to refuse, with the names of those nodes."""
     for rewrite in rewrites.values():
         for releases, problem in rewrite.needed_by.items():
-            edited = in_range(release, releases) and apply(rewrite, facts, Target())
-            for node in edited.nodes if edited else ():
-                yield Obstacle(Prediction(release, "idiom", "", problem), Target(ops[node], node))
+            if edited := in_range(release, releases) and apply(rewrite, facts, Target()):
+                cure = str(bounds(releases)[1])
+                yield Prediction(release, "idiom", "", problem, cure), edited.nodes
+
+
+def predicted(
+    facts: Facts, deployment: Deployment, rewrites: Mapping[str, Rewrite]
+) -> Iterator[Obstacle]:
+    """What kb/ says that a release refuses, and the idioms that rewrites know it to."""
+    if not (release := deployment.predicted):
+        return
+    ops = {node.name: node.op_type for node in walk(facts.source.proto.graph.node)}
+    for prediction, names in idioms(facts, release, rewrites):
+        yield from (Obstacle(prediction, Target(ops[name], name)) for name in names)
     traced = TracedGraph(facts.source.graph, facts.profile)
-    for prediction, sites in predict(traced, kb, release).items():
-        for target in [Target(site.node.op_type, label(site.node)) for site in sites] or [Target()]:
-            yield Obstacle(prediction, target)
+    for prediction, sites in predict(traced, deployment.kb, release).items():
+        targets = [Target(site.node.op_type, label(site.node)) for site in sites] or [Target()]
+        if not deployment.supplies(prediction.subject):
+            yield from (Obstacle(prediction, target) for target in targets)
 
 
 @dataclass(frozen=True)

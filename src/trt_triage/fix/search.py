@@ -133,7 +133,7 @@ class Search:
         """What `check` says of the model as far as it has been repaired."""
         draft, drafts = self.draft, self.drafts
         self._checked = self._checked or check_build(
-            drafts.session, draft.source, draft.profile, draft.build, drafts.release
+            drafts.session, draft.source, draft.profile, draft.build
         )
         return self._checked
 

@@ -37,7 +37,7 @@ def in_model_text(in_model: InModel | None, terminal: Terminal) -> str:
     parts = [terminal.paragraph(label, text) for label, text in lines.items() if text]
     if in_model.origin and in_model.origin.code:
         parts.append(terminal.code(in_model.origin.code))
-    near = in_model.neighbourhood
+    near = [] if terminal.brief and not in_model.culprit else in_model.neighbourhood
     if len(near) > 1:
         parts.append(terminal.paragraph("Graph", "The nodes around it, with their outputs:"))
     op_width, width = (

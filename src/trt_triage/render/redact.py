@@ -33,7 +33,7 @@ _FILES = {
     (Origin, "file"),
     *((Files, kind) for kind in Files.model_fields),
 }
-_SHELL = {(Fix, "command"), (Fix, "flags")}
+_SHELL = {(Repair, "command"), (Fix, "command"), (Fix, "flags")}
 _MODEL_NAMES = {
     *((kind, "nodes") for kind in (InModel, Step)),
     *((kind, "op") for kind in (Diagnosis, Neighbour)),

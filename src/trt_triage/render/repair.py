@@ -58,7 +58,15 @@ def headline(result: Repair) -> str:
     if result.outcome == "fixed":
         grades = ", ".join(dict.fromkeys(step.grade.value for step in result.rewrites))
         count = phrases.plural(len(result.rewrites), "rewrite")
-        return f"Wrote {result.output}" + f": {count} ({grades})" * bool(grades)
+        release = f" for TensorRT {result.predicted_for}" * bool(result.predicted_for)
+        return f"Wrote {result.output}{release}" + f": {count} ({grades})" * bool(grades)
+    if result.outcome == "unneeded" and result.predicted_for:
+        return (
+            f"No blocker is predicted for TensorRT {result.predicted_for}. No new file is needed."
+        )
+    left = result.remaining.diagnoses if result.remaining else []
+    if left and all(each.in_model and each.in_model.kind == "rtx-only" for each in left):
+        return "Not fixed for TensorRT-RTX, whose limits alone are left. Give --trt-version."
     return {
         "shapes": "The model builds with other shapes than you gave. No file was written.",
         "unneeded": "The model builds as it is. No new file is needed.",
@@ -98,8 +106,11 @@ def step_lines(step: Step) -> Iterator[str]:
     yield from (f"Assumed, not proved: {text}" for text in step.assumptions[:NODES_SHOWN])
     if (more := len(step.assumptions) - NODES_SHOWN) > 0:
         yield f"{phrases.plural(more, 'more assumption')} of this kind: --format json lists them."
-    place = f" ({origin_line(step.origin)})" if step.origin else ""
-    yield f"The same change in PyTorch{place}, by example:"
+    place = origin_line(step.origin) if step.origin else ""
+    if step.after:
+        yield f"The same change in PyTorch{f' ({place})' * bool(place)}, by example:"
+    elif place:
+        yield f"From {place}."
 
 
 def _compared(result: Repair) -> Part:
@@ -136,8 +147,7 @@ def _difference(comparison: Comparison) -> str:
 def _verdict(result: Repair) -> Iterator[Part]:
     if result.done:
         ran = f" ONNX Runtime runs it at {', '.join(result.ran)}." * bool(result.ran)
-        command = ["trtexec", f"--onnx={result.output or result.source}", *result.trtexec_args]
-        yield Part("Builds", f"On {result.engine}.{ran}", shlex.join(command))
+        yield Part("Built", result.built + ran, result.command)
         if release := result.predicted_for:
             yield Part(
                 "Predicted",
@@ -149,6 +159,6 @@ def _verdict(result: Repair) -> Iterator[Part]:
         grades = dict.fromkeys(step.grade.value for step in result.rewrites if not step.allowed)
         yield Part(
             "Option",
-            f"With these rewrites it builds on {result.engine}. To accept them, run again with:",
+            f"{result.built} To accept these rewrites, run again with:",
             " ".join(f"--allow {grade}" for grade in grades),
         )

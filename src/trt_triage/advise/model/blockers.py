@@ -1,37 +1,54 @@
 """Blockers as diagnoses: the catalogue's account of the error, led by what the model shows."""
 
-from collections import Counter
 from dataclasses import replace
 
 from trt_triage.advise.diagnosis import describe
+from trt_triage.advise.model.commands import build_command
 from trt_triage.advise.model.context import in_model
 from trt_triage.advise.model.culprits import add_culprit
+from trt_triage.advise.model.deployment import add_rtx_only
+from trt_triage.advise.model.groups import add_group, telling_line
+from trt_triage.advise.model.offers import with_offer
 from trt_triage.advise.model.predictions import describe_prediction
 from trt_triage.advise.model.shapes import describe_shapes
 from trt_triage.advise.model.terms import named
-from trt_triage.catalog.kb.tables import Operator
 from trt_triage.check.bad_shapes import BadShapes
-from trt_triage.check.findings import (
-    Blocker,
-    CheckResult,
-    RecursiveFunction,
-    RtxOnly,
-    RuntimeQuantization,
-)
+from trt_triage.check.deployment import RtxOnly
+from trt_triage.check.findings import Blocker, CheckResult, Group, RecursiveFunction
 from trt_triage.check.prediction import Prediction
 from trt_triage.engines import EngineInfo
 from trt_triage.graph.protos import label
-from trt_triage.report import Confirmation, Diagnosis, Environment, Fix, InModel
+from trt_triage.report import Confirmation, Diagnosis, Environment, Evidence, Fix, InModel
+from trt_triage.versions import in_range
 
 
 def describe_blocker(
     blocker: Blocker, result: CheckResult, environment: Environment, fixes: list[Fix] | None = None
 ) -> Diagnosis:
     """`fixes` are a log's for the same failure, to use where the model suggests none."""
+    diagnosis = _describe(blocker, result, environment, fixes)
+    diagnosis.evidence = unnumbered(diagnosis.evidence)
+    if not isinstance(blocker.cause, RtxOnly) or result.deployment.version:
+        diagnosis.fixes = with_offer(diagnosis.fixes, blocker, result)
+    else:  # Most likely the user deploys on a release that needs no repair.
+        diagnosis.fixes[1:] = with_offer(diagnosis.fixes[1:], blocker, result)
+    offers = [part.offer for part in blocker.parts]
+    if diagnosis.in_model and all(offers):
+        diagnosis.in_model.rewrites = list({offer.rewrite: 0 for offer in offers if offer})
+    return diagnosis
+
+
+def unnumbered(evidence: list[Evidence]) -> list[Evidence]:
+    return [line.model_copy(update={"line": 0}) for line in evidence]
+
+
+def _describe(
+    blocker: Blocker, result: CheckResult, environment: Environment, fixes: list[Fix] | None
+) -> Diagnosis:
     cause, site = blocker.cause, blocker.site
-    if isinstance(cause, RuntimeQuantization):
-        diagnosis = describe_blocker(cause.parts[0], result, environment)
-        _quantization(diagnosis, cause.parts)
+    if isinstance(cause, Group):
+        diagnosis = _describe(cause.parts[0], result, environment, fixes)
+        add_group(diagnosis, cause, blocker, result)
     elif isinstance(cause, Prediction):
         diagnosis = describe_prediction(cause, result.build.catalog.kb)
         diagnosis.node, diagnosis.op = site and label(site.node), blocker.op
@@ -40,14 +57,40 @@ def describe_blocker(
     else:
         diagnosis = _describe_error(blocker, result.engine, environment)
         if isinstance(cause, BadShapes):
-            return _bad_shapes(cause, diagnosis, result.engine)
+            return _bad_shapes(cause, diagnosis, result)
         if fixes is not None and not isinstance(cause, RtxOnly):
             diagnosis.fixes = fixes
-        _add_model(diagnosis, blocker)
+        _add_model(diagnosis, blocker, result)
+    if _needs_plugin(blocker, result) and fixes is None:
+        diagnosis.fixes.insert(0, _name_the_plugin(blocker, result))
     if diagnosis.in_model and not isinstance(cause, RecursiveFunction):
         diagnosis.in_model.nodes = [label(node) for node in blocker.nodes]
         diagnosis.in_model.count = len(blocker.nodes)
     return diagnosis
+
+
+def _needs_plugin(blocker: Blocker, result: CheckResult) -> bool:
+    kb, site = result.deployment.kb, blocker.site
+    if site is None or isinstance(blocker.cause, Group) or kb.operator(blocker.op):
+        return False
+    custom = kb.custom_operator(blocker.op)
+    return custom.kind == "plugin" if custom else site.node.domain != "com.microsoft"
+
+
+def _name_the_plugin(blocker: Blocker, result: CheckResult) -> Fix:
+    deployment, custom = result.deployment, result.deployment.kb.custom_operator(blocker.op)
+    flag = "--plugins" if in_range(deployment.mainline or "99", "<8.6") else "--staticPlugins"
+    words = (*deployment.command.words, f"{flag}={(custom and custom.library) or 'libplugin.so'}")
+    named_there = replace(deployment, command=replace(deployment.command, words=words))
+    lacking = f"The name {blocker.op} is in none of the libraries that you gave. "
+    return Fix(
+        summary=f"Load the plugin library that has {blocker.op}",
+        remedy="load-plugin",
+        applies=True,
+        command=build_command(result.source.path, result.profile, named_there),
+        detail=lacking * bool(deployment.unused_libraries)
+        + "Give `check` that flag too, and it goes past these nodes.",
+    )
 
 
 def _describe_error(blocker: Blocker, engine: EngineInfo, environment: Environment) -> Diagnosis:
@@ -60,7 +103,8 @@ def _describe_error(blocker: Blocker, engine: EngineInfo, environment: Environme
     detail = f"Your model {verb} on {on}."
     if build.run.status == "failed" and build.run.detail:
         detail = f"{build.run.detail} on your model, as parsed by {on}."
-    diagnosis.missing = []
+    diagnosis.evidence = [telling_line(failure)]
+    diagnosis.missing, diagnosis.repeats, diagnosis.follow_on = [], 1, 0
     diagnosis.confirmation = Confirmation(
         status="reproduced",
         engine=engine.name,
@@ -72,8 +116,8 @@ def _describe_error(blocker: Blocker, engine: EngineInfo, environment: Environme
     return diagnosis
 
 
-def _bad_shapes(shapes: BadShapes, error: Diagnosis, engine: EngineInfo) -> Diagnosis:
-    diagnosis = describe_shapes(shapes, engine)
+def _bad_shapes(shapes: BadShapes, error: Diagnosis, result: CheckResult) -> Diagnosis:
+    diagnosis = describe_shapes(shapes, result.source.path, result.deployment)
     diagnosis.pattern, diagnosis.evidence = error.pattern, error.evidence
     diagnosis.confirmation = error.confirmation
     code_at_fault = not all(limit.is_bound for limit in shapes.correction.limits)
@@ -82,7 +126,7 @@ def _bad_shapes(shapes: BadShapes, error: Diagnosis, engine: EngineInfo) -> Diag
     return diagnosis
 
 
-def _add_model(diagnosis: Diagnosis, blocker: Blocker) -> None:
+def _add_model(diagnosis: Diagnosis, blocker: Blocker, result: CheckResult) -> None:
     cause, site, count = blocker.cause, blocker.site, len(blocker.nodes)
     if isinstance(cause, RecursiveFunction):
         diagnosis.title, diagnosis.guesses = f"The function {cause.name} calls itself", []
@@ -95,48 +139,6 @@ def _add_model(diagnosis: Diagnosis, blocker: Blocker) -> None:
             diagnosis.cause = "No known pattern explains the error above."
         add_culprit(diagnosis, blocker.traced, site, blocker.culprit)
         if isinstance(cause, RtxOnly):
-            _rtx_only(diagnosis, cause.operator, count)
+            add_rtx_only(diagnosis, cause, count, result)
         elif count > 1 and not (blocker.culprit and blocker.culprit.source):
             diagnosis.cause += f" {count} {blocker.op} nodes fail this way."
-
-
-def _rtx_only(diagnosis: Diagnosis, operator: Operator, count: int) -> None:
-    assert diagnosis.in_model
-    op, since = operator.name, operator.since
-    diagnosis.in_model.kind, diagnosis.guesses = "rtx-only", []
-    diagnosis.title = f"TensorRT-RTX lacks {op}; TensorRT has had it since {since}"
-    diagnosis.cause = (
-        f"The model has {count} {op} node{'s' * (count > 1)}. This is a limit of TensorRT-RTX "
-        f"alone: mainline TensorRT has had {op} since {since}, so it is no blocker there."
-    )
-    if operator.rtx_needs_gpu:
-        diagnosis.pattern, diagnosis.fixes = None, []
-        diagnosis.title = f"TensorRT-RTX cannot check {op} without a GPU"
-        diagnosis.cause = (
-            f"The plugin for {op} asks CUDA about the GPU while the model is parsed, so this says "
-            f"nothing against the model. Mainline TensorRT has had {op} since {since}."
-        )
-    mainline = Fix(
-        summary=f"Build with mainline TensorRT {since} or later, not TensorRT-RTX",
-        versions=f">={since}",
-        command="trt-triage check MODEL --python PYTHON_WITH_TENSORRT  # or --trtexec PATH",
-    )
-    diagnosis.fixes = [mainline, *(fix for fix in diagnosis.fixes if fix.after)]
-
-
-def _quantization(diagnosis: Diagnosis, parts: list[Blocker]) -> None:
-    assert diagnosis.in_model
-    counts = Counter(part.op for part in parts for _ in part.nodes)
-    how = "dynamically " * any(str(op).startswith("Dynamic") for op in counts)
-    diagnosis.title = f"The model is {how}quantized for ONNX Runtime, in a form that TensorRT lacks"
-    diagnosis.cause = (
-        f"The model was {how}quantized for ONNX Runtime, and the first error hides the rest: "
-        f"{counts.total()} nodes fail ({', '.join(f'{n} {op}' for op, n in counts.items())}). "
-        "TensorRT takes only static, symmetric QuantizeLinear/DequantizeLinear pairs. Use the "
-        "float model: no rewrite of this one gives the same outputs."
-    )
-    diagnosis.in_model.kind, diagnosis.guesses = "model", []
-    diagnosis.evidence = [part.failure.evidence[0] for part in parts if part.failure]
-    summary = "Build from the float model that this one was quantized from"
-    detail = "For INT8, quantize that model statically and symmetrically, in the QDQ format."
-    diagnosis.fixes = [Fix(summary=summary, applies=True, detail=detail)]

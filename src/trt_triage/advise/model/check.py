@@ -1,50 +1,65 @@
 """The report of `check`."""
 
-import shlex
 from collections.abc import Iterator
 from dataclasses import replace
 from pathlib import Path
 
-from trt_triage.advise.model.blockers import describe_blocker
-from trt_triage.advise.model.predictions import opset_notes
+from trt_triage.advise.commands import TRTEXEC, TRTEXEC_BUILD
+from trt_triage.advise.model.blockers import describe_blocker, unnumbered
+from trt_triage.advise.model.commands import fix_command, trtexec_words
+from trt_triage.advise.model.deployment import describe_flags, untried_flags, what_was_built
+from trt_triage.advise.model.offers import REPAIR_REMEDY
+from trt_triage.advise.model.predictions import opset_notes, upgrade_fix
 from trt_triage.advise.model.shapes import describe_shapes
 from trt_triage.advise.model.terms import gaps_text
 from trt_triage.advise.notes import notes_for
+from trt_triage.check.deployment import Deployment
 from trt_triage.check.findings import CheckResult
 from trt_triage.report import Diagnosis, Environment, Files, Note, Outcome, Report
-from trt_triage.shapes import Profile, profile_flags
+from trt_triage.shapes import Profile
 from trt_triage.versions import is_rtx, shorten
-
-_STOCK_REPAIR = "trt-triage fix model.onnx -o fixed.onnx"
 
 
 def check_report(result: CheckResult) -> Report:
     environment = environment_of(result)
     diagnoses = [describe_blocker(blocker, result, environment) for blocker in result.blockers]
+    _one_upgrade(diagnoses)
+    diagnoses += describe_flags(result)
     passed: Outcome = "succeeded" if result.build.conclusive else "inconclusive"
     report = Report(
         source=str(result.source.path),
         outcome="failed" if diagnoses else passed,
-        headline=headline(result),
+        headline=None if diagnoses else headline(result),
+        predicted_for=result.deployment.predicted,
         environment=environment,
         diagnoses=diagnoses,
         notes=[*_coverage(result), *shape_notes(result), *_of_release(result, environment)],
     )
+    report.notes += [warning(*each) for each in untried_flags(result.deployment)]
     report.notes += _warnings(result, report) + engine_notes(result)
-    name_the_model(report, result.source.path, result.profile)
+    name_the_model(report, result.source.path, result.profile, result.deployment)
     return report
 
 
-def name_the_model(report: Report, path: Path, profile: Profile) -> None:
+def _one_upgrade(diagnoses: list[Diagnosis]) -> None:
+    """An upgrade helps only if it goes far enough for every blocker."""
+    cures = [fix.upgrade for diagnosis in diagnoses for fix in diagnosis.fixes if fix.upgrade]
+    for diagnosis in diagnoses if len(set(cures)) > 1 else ():
+        diagnosis.fixes = [upgrade_fix(cures)[0] if f.upgrade else f for f in diagnosis.fixes]
+
+
+def name_the_model(
+    report: Report, path: Path, profile: Profile, deployment: Deployment | None
+) -> None:
     """Make the patterns' own `fix` command one that can be pasted."""
-    words = ["trt-triage", "fix", str(path), "-o", "fixed.onnx", *profile_flags(profile)]
     for fix in (fix for diagnosis in report.diagnoses for fix in diagnosis.fixes):
-        if fix.stock and fix.stock.command == _STOCK_REPAIR:
-            fix.command, fix.detail = shlex.join(words), ""
+        if fix.stock and fix.remedy == REPAIR_REMEDY:
+            fix.command, fix.detail = fix_command(path, profile, deployment), ""
 
 
 def environment_of(result: CheckResult) -> Environment:
-    model, version, engine = result.source.proto, result.version, result.engine
+    model, version, engine = result.source.proto, result.deployment.version, result.engine
+    command = trtexec_words(result.source.path, result.profile, result.deployment)
     return Environment(
         tensorrt=version or shorten(engine.version, 3),
         rtx=is_rtx(version) if version else engine.rtx,
@@ -52,6 +67,8 @@ def environment_of(result: CheckResult) -> Environment:
         producer=f"{model.producer_name} {model.producer_version}".strip() or None,
         files=Files(model=str(result.source.path)),
         onnx=True,
+        products=[TRTEXEC],
+        commands={TRTEXEC_BUILD: command},
         shapes={name: list(shapes) for name, shapes in result.profile.items()},
     )
 
@@ -59,11 +76,13 @@ def environment_of(result: CheckResult) -> Environment:
 def headline(result: CheckResult) -> str | None:
     if not result.build.conclusive:
         return f"{result.engine} gave no verdict on the model: {result.build.run.detail}."
-    if result.build.passed:
-        return f"The model builds on {result.engine}."
-    if result.predicted and not result.blockers:
-        return f"No blocker is predicted for TensorRT {result.version}."
-    return None
+    if result.blockers:
+        return what_was_built(result.build, result.engine) if result.build.passed else None
+    if release := result.deployment.predicted:
+        return f"No blocker is predicted for TensorRT {release}."
+    if result.build.part:
+        return "No blocker was found outside the nodes that your plugins supply."
+    return what_was_built(result.build, result.engine) if result.build.passed else None
 
 
 def warning(title: str, detail: str) -> Note:
@@ -83,8 +102,10 @@ def as_note(diagnosis: Diagnosis, harmless: bool = False) -> Note:
 
 def shape_notes(result: CheckResult) -> Iterator[Note]:
     if result.bad_shapes:
-        note = as_note(describe_shapes(result.bad_shapes, result.engine))
-        note.detail += " TensorRT builds it all the same." * result.build.passed
+        note = as_note(describe_shapes(result.bad_shapes, result.source.path, result.deployment))
+        note.detail += " TensorRT builds it all the same." * (
+            result.build.passed and not result.build.part
+        )
         yield note
 
 
@@ -109,21 +130,30 @@ def _coverage(result: CheckResult) -> Iterator[Note]:
 
 
 def _of_release(result: CheckResult, environment: Environment) -> Iterator[Note]:
-    if not (version := result.version) or not result.predicted:
+    release, build = result.deployment.predicted, result.build
+    for blocker in result.tolerated:
+        note = as_note(describe_blocker(blocker, result, environment))
+        note.count = 1
+        note.detail += f" TensorRT {release} builds weakly typed by default, and casts by itself."
+        yield note
+    if result.blockers or not build.conclusive:
         return
-    for blocker in result.excused:
-        yield as_note(describe_blocker(blocker, result, environment), harmless=True)
-    yield from opset_notes(environment.opset or 1, version, result.build.catalog.kb)
-    if not result.blockers:
+    built = what_was_built(build, result.engine) if build.passed else ""
+    if release:
         yield warning(
-            f"TensorRT {version} itself was not run",
-            f"The build was on {result.engine}. For {version} this is a prediction: the model "
-            "runs into no operator or parser limit that the knowledge base lists.",
+            f"TensorRT {release} itself was not run",
+            f"{built} For {release} this is a prediction: the model runs into no operator or "
+            "parser limit that the knowledge base lists.".strip(),
         )
+        yield from opset_notes(environment.opset or 1, release, build.catalog.kb)
+    elif build.part:
+        yield warning("Not all of the model was built", built)
 
 
 def _warnings(result: CheckResult, report: Report) -> list[Note]:
     """Those of the build, less what a diagnosis or a corrected profile has dealt with."""
+    if result.build.part:  # They may be about the inputs that stand for what was left out.
+        return []
     analysis = result.build.analysis
     diagnosed = {diagnosis.pattern for diagnosis in report.diagnoses} - {None}
     left = [
@@ -131,4 +161,8 @@ def _warnings(result: CheckResult, report: Report) -> list[Note]:
         for finding in analysis.warnings
         if finding.id not in diagnosed and not (result.corrected and "sizes" in finding.about)
     ]
-    return notes_for(replace(analysis, environment=report.environment, warnings=left))
+    notes = notes_for(replace(analysis, environment=report.environment, warnings=left))
+    for note in notes:
+        note.evidence, note.count = unnumbered(note.evidence), 1
+    # One whose every fix is for other releases is the engine's, and not the deployment's.
+    return [n for n in notes if not n.fixes or any(fix.applies is not False for fix in n.fixes)]

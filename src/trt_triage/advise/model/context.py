@@ -18,7 +18,7 @@ _PYTHON_FRAME = re.compile(
     r'File "(?P<file>[^"\n]+)", line (?P<line>\d{1,9}).*(?:\n +(?P<code>.+))?'
 )
 _SCRIPT_FRAME = re.compile(r"^(?P<file>\S.*\.py)\((?P<line>\d{1,9})\): ", re.MULTILINE)
-_INSIDE_TORCH = re.compile(r"[/\\]torch[/\\]")
+_INSIDE_TORCH = re.compile(r"(?:^|[/\\])torch[/\\]")
 
 
 def in_model(traced: TracedGraph, site: Site, culprit: Site | str | None = None) -> InModel:
@@ -41,6 +41,7 @@ def origin_of(node: NodeProto) -> Origin | None:
     frame = next((f.groupdict() for f in frames if not _INSIDE_TORCH.search(f["file"])), {})
     scopes = re.findall(r"'([^']*)'", notes.get("pkg.torch.onnx.name_scopes", ""))[:-1]
     module = scopes[-1] if scopes else _module_in_name(node.name)
+    module = "" if module.startswith("_empty_nn_module_stack") else module  # The exporter's own.
     return Origin.model_validate({"module": module or None, **frame}) if module or frame else None
 
 

@@ -1,16 +1,22 @@
 """The report of `fix`."""
 
 from collections.abc import Iterable, Iterator
+from dataclasses import replace
+from pathlib import Path
 
 from onnx import ValueInfoProto
 
 from trt_triage import report
 from trt_triage.advise.diagnosis import describe
 from trt_triage.advise.model.check import check_report
+from trt_triage.advise.model.commands import build_command
 from trt_triage.advise.model.context import origin_of
+from trt_triage.advise.model.deployment import untried_flags, what_was_built
+from trt_triage.advise.model.offers import REPAIR_REMEDY
 from trt_triage.advise.model.predictions import opset_notes, prediction_title
 from trt_triage.advise.model.shapes import describe_shapes, view_fix
 from trt_triage.advise.model.terms import gap_phrases, gaps_text
+from trt_triage.check.findings import CheckResult
 from trt_triage.check.prediction import Prediction
 from trt_triage.fix.compare import Comparison, Difference
 from trt_triage.fix.editing.rewrite import Edited
@@ -24,35 +30,49 @@ from trt_triage.shapes import Profile, format_shape, profile_flags
 
 
 def fix_report(result: FixResult) -> report.Repair:
+    deployment, draft, model = result.deployment, result.draft, result.source.path
     repair = report.Repair(
         source=str(result.source.path),
         outcome=result.outcome,
         output=str(result.output) if result.output else None,
-        engine=str(result.engine),
-        predicted_for=result.release,
+        engine=str(deployment.engine),
+        predicted_for=deployment.predicted,
         rewrites=list(map(_step, result.steps)),
         rejected=[report.Rejection(rewrite=n, problem=_why(r)) for n, r in result.rejected.items()],
         interface=list(_interface_changes(result)) if result.runtime else [],
         compared_on=result.runtime if isinstance(result.runtime, str) else None,
         comparisons=list(map(_comparison, result.comparisons)),
         trtexec_args=profile_flags(result.draft.profile),
+        command=build_command(result.output or model, draft.profile, deployment),
+        built=what_was_built(draft.build, deployment.engine) * draft.build.passed,
         size_rules=list(gap_phrases(result.gaps)) if result.gaps else [],
         ran=result.ran,
         notes=[*_search_notes(result), *_comparison_notes(result)],
     )
     if result.bad_shapes:
-        shapes = describe_shapes(result.bad_shapes, result.engine)
+        shapes = describe_shapes(result.bad_shapes, model, deployment)
         repair.shape_change = shapes.cause if result.outcome == "shapes" else f"{shapes.title}."
     if result.remaining:
-        repair.remaining = check_report(result.remaining).model_copy(update={"source": None})
+        repair.remaining = _remaining(result.remaining, model)
+    else:
+        repair.notes += [f"{title}. {detail}" for title, detail in untried_flags(deployment)]
+        if lacking := [flag.name for flag in deployment.lacking_flags]:
+            names = ", ".join(lacking)
+            repair.notes.append(f"That release's trtexec has no {names}, so the command differs.")
     return repair
+
+
+def _remaining(checked: CheckResult, model: Path) -> report.Report:
+    """By the name of the user's file, since the draft that was checked is gone."""
+    left = check_report(replace(checked, source=replace(checked.source, path=model)))
+    for diagnosis in left.diagnoses:
+        diagnosis.fixes = [fix for fix in diagnosis.fixes if fix.remedy != REPAIR_REMEDY]
+    return left.model_copy(update={"source": None})
 
 
 def _step(step: Step) -> report.Step:
     rewrite, obstacle, first = step.candidate.rewrite, step.candidate.obstacle, step.first
-    before, after = rewrite.examples.get(
-        first.op_type if first else "", (rewrite.before, rewrite.after)
-    )
+    before, after = rewrite.example(first.op_type if first else None)
     if step.candidate.view:
         edit = view_fix(step.candidate.view)
         before, after = edit.before, edit.after
@@ -141,9 +161,9 @@ def _search_notes(result: FixResult) -> Iterator[str]:
         yield "Sizes that you did not give are typical ones that work: run again with your own."
     if result.out_of_time:
         yield "Time ran out before every rewrite was tried: raise --time-limit."
-    if result.release and not draft.obstacles:
+    if (release := result.deployment.predicted) and not draft.obstacles:
         opset, kb = draft.source.graph.opsets.get("", 1), draft.build.catalog.kb
-        yield from (f"{n.title}. {n.detail}" for n in opset_notes(opset, result.release, kb))
+        yield from (f"{n.title}. {n.detail}" for n in opset_notes(opset, release, kb))
 
 
 def _comparison_notes(result: FixResult) -> Iterator[str]:

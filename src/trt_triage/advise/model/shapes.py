@@ -2,7 +2,9 @@
 
 import shlex
 from collections.abc import Iterator
+from pathlib import Path
 
+from trt_triage.advise.model.commands import build_command
 from trt_triage.advise.model.context import in_model
 from trt_triage.advise.model.terms import (
     conflict_text,
@@ -13,8 +15,8 @@ from trt_triage.advise.model.terms import (
     tensor_text,
 )
 from trt_triage.check.bad_shapes import BadShapes, Table
+from trt_triage.check.deployment import Deployment
 from trt_triage.check.frozen import FrozenOperand, FrozenView
-from trt_triage.engines import EngineInfo
 from trt_triage.graph.axes import Mistake
 from trt_triage.graph.index import Graph
 from trt_triage.graph.protos import declared_dims, label
@@ -22,7 +24,7 @@ from trt_triage.report import Diagnosis, Fix, InModel
 from trt_triage.shapes import format_shape, profile_flags
 
 
-def describe_shapes(shapes: BadShapes, engine: EngineInfo) -> Diagnosis:
+def describe_shapes(shapes: BadShapes, model: Path, deployment: Deployment) -> Diagnosis:
     given, correction, reason = shapes.given, shapes.correction, shapes.reason
     site = shapes.site
     sentences = [_verdict(shapes), *(_mistake(given.graph, each) for each in shapes.mistakes)]
@@ -51,7 +53,7 @@ def describe_shapes(shapes: BadShapes, engine: EngineInfo) -> Diagnosis:
         cause=" ".join([*sentences, *_where(shapes)]),
         node=site and label(site.node),
         op=site and site.node.op_type,
-        fixes=[*([view_fix(view)] if view else []), _corrected_flags(shapes, engine)],
+        fixes=[*([view_fix(view)] if view else []), _corrected_flags(shapes, model, deployment)],
         in_model=context,
     )
 
@@ -129,10 +131,11 @@ def _where(shapes: BadShapes) -> Iterator[str]:
         yield f"{named(blamed)}, which TensorRT names, is innocent."
 
 
-def _corrected_flags(shapes: BadShapes, engine: EngineInfo) -> Fix:
+def _corrected_flags(shapes: BadShapes, model: Path, deployment: Deployment) -> Fix:
     correction = shapes.correction
+    built = "The rest of the model" if correction.build.part else "The model"
     checks = [
-        f"The model builds with them on {engine}."
+        f"{built} builds with them on {deployment.engine}."
         if correction.build.passed
         else "TensorRT could not check them, since the model does not build yet.",
         f"ONNX Runtime runs it at {', '.join(correction.ran)}."
@@ -146,7 +149,9 @@ def _corrected_flags(shapes: BadShapes, engine: EngineInfo) -> Fix:
     return Fix(
         summary="Build with these shapes" if flags else "Build with no shape flags",
         flags=shlex.join(flags),
+        command=build_command(model, correction.profile, deployment),
+        has_flags=True,
         applies=True,
-        verified=correction.build.passed,
+        verified=correction.build.passed and not correction.build.part,
         detail=" ".join(filter(None, checks)),
     )

@@ -3,9 +3,11 @@
 from trt_triage.advise.model import check
 from trt_triage.advise.model.blockers import describe_blocker
 from trt_triage.advise.model.culprits import add_culprit
+from trt_triage.advise.model.offers import with_offer
 from trt_triage.advise.model.shapes import describe_shapes
 from trt_triage.check.bad_shapes import BadShapes
-from trt_triage.check.findings import Blocker, CheckResult, RtxOnly
+from trt_triage.check.deployment import RtxOnly
+from trt_triage.check.findings import Blocker, CheckResult
 from trt_triage.check.with_log import Located, LogMatch
 from trt_triage.match import Analysis
 from trt_triage.report import Diagnosis, Note, Report
@@ -32,7 +34,7 @@ def add_model(report: Report, analysis: Analysis, found: LogMatch) -> None:
         kept = (d for d, now in zip(logged, report.diagnoses, strict=False) if d is now)
         if not any(diagnosis.confirmation.engine for diagnosis in kept):
             report.notes += check.engine_notes(result)
-    check.name_the_model(report, found.path, found.profile)
+    check.name_the_model(report, found.path, found.profile, result.deployment if result else None)
     if found.stranger:
         report.notes.append(_other_file(f"The model has no input {found.stranger}"))
     elif found.shapes_guessed:
@@ -62,8 +64,12 @@ def _add_node(diagnosis: Diagnosis, located: Located, found: LogMatch) -> None:
         built = describe_blocker(blocker, result, check.environment_of(result))
         assert built.in_model
         own.nodes, own.count = built.in_model.nodes, built.in_model.count
+        own.rewrites, diagnosis.fixes = (
+            built.in_model.rewrites,
+            with_offer(diagnosis.fixes, blocker, result),
+        )
         if isinstance(blocker.cause, BadShapes):
-            shapes = describe_shapes(blocker.cause, result.engine)
+            shapes = describe_shapes(blocker.cause, found.path, result.deployment)
             own.kind, own.trtexec_args = "shapes", built.in_model.trtexec_args
             diagnosis.cause, diagnosis.fixes = shapes.cause, shapes.fixes + diagnosis.fixes
         if blocker.build and not isinstance(blocker.cause, RtxOnly):

@@ -126,6 +126,7 @@ class Limit(Record):
     output:      the node has the optional output number `output`.
 
     With `ignored`, the parser does not refuse such a node but drops that input or attribute.
+    With `on_rtx`, TensorRT-RTX still refuses an attribute that TensorRT has come to take.
     """
 
     ops: Words
@@ -138,6 +139,7 @@ class Limit(Record):
     allowed: list[str | int] = []
     maximum: int | None = None
     ignored: bool = False
+    on_rtx: bool = False
     dequantized: bool = False
     opsets: tuple[int, int] = (1, 1000)
     since: Version | None = None

@@ -62,6 +62,10 @@ class Rewrite:
     mends_onnx: bool = False
     """It is for models that break ONNX's own rules, which ONNX Runtime refuses to load."""
 
+    def example(self, op: str | None) -> tuple[str, str]:
+        """The change in PyTorch for this operator. Empty where the rewrite has none of its own."""
+        return self.examples.get(op or "", (self.before, self.after))
+
 
 @dataclass(frozen=True)
 class Target:

@@ -109,6 +109,13 @@ REWRITE = Rewrite(
     ops=_EXPANSIONS,
     opset=11,
     scope="operator",
-    before="rest = size % window",
-    after="rest = size - size // window * window  # likewise x != x for isnan, a mask for tril",
+    before="",
+    after="",
+    examples={
+        "IsInf": ("y = x.isinf()", "y = x.abs() > torch.finfo(x.dtype).max"),
+        "IsNaN": ("y = x.isnan()", "y = x != x"),
+        "Mod": ("y = size % window", "y = size - size // window * window"),
+        "Trilu": ("y = x.tril()", "y = x.where(torch.arange(h)[:, None] >= torch.arange(w), 0)"),
+        "Xor": ("y = mask ^ other", "y = (mask | other) & ~(mask & other)"),
+    },
 )

@@ -60,6 +60,16 @@ REWRITE = Rewrite(
     edit=edit,
     ops=None,
     scope="operator",
-    before="y = F.gelu(x)",
-    after="y = 0.5 * x * (1 + torch.erf(x / math.sqrt(2)))",
+    before="",
+    after="",
+    examples={
+        "Attention": (
+            "y = F.scaled_dot_product_attention(q, k, v)",
+            "y = (q @ k.transpose(-2, -1) * q.shape[-1] ** -0.5).softmax(-1) @ v",
+        ),
+        "Gelu": ("y = F.gelu(x)", "y = 0.5 * x * (1 + torch.erf(x / math.sqrt(2)))"),
+        "HardSwish": ("y = F.hardswish(x)", "y = x * F.hardsigmoid(x)"),
+        "Mish": ("y = F.mish(x)", "y = x * F.softplus(x).tanh()"),
+        "Swish": ("y = F.silu(x)", "y = x * x.sigmoid()"),
+    },
 )

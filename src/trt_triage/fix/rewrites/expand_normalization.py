@@ -66,4 +66,16 @@ REWRITE = Rewrite(
         "centred = x - x.mean(-1, keepdim=True)\n"
         "y = centred / (centred.pow(2).mean(-1, keepdim=True) + eps).sqrt() * weight + bias"
     ),
+    examples={
+        "GroupNormalization": ("", ""),
+        "InstanceNormalization": (
+            "y = F.instance_norm(x, eps=eps)",
+            "centred = x - x.mean((2, 3), keepdim=True)\n"
+            "y = centred / (centred.pow(2).mean((2, 3), keepdim=True) + eps).sqrt()",
+        ),
+        "RMSNormalization": (
+            "y = F.rms_norm(x, x.shape[-1:], weight, eps)",
+            "y = x / (x.pow(2).mean(-1, keepdim=True) + eps).sqrt() * weight",
+        ),
+    },
 )

@@ -53,5 +53,5 @@ REWRITE = Rewrite(
     needed_by={"<10": "ignores axes that are an input, and reduces over every axis"},
     scope="model",
     before="torch.onnx.export(model, x, path)",
-    after=f"torch.onnx.export(model, x, path, opset_version={_OPSET}, dynamo=False)",
+    after="torch.onnx.export(model, x, path, opset_version=16, dynamo=False)",
 )

@@ -22,5 +22,5 @@ REWRITE = Rewrite(
     needed_by={"<10": "ignores the start and end of a Shape, and returns every dimension"},
     scope="model",
     before="torch.onnx.export(model, x, path)",
-    after="torch.onnx.export(model, x, path, opset_version=13, dynamo=False)",
+    after="torch.onnx.export(model, x, path, opset_version=16, dynamo=False)",
 )

@@ -1,0 +1,22 @@
+"""The whole of `check`: the blockers, and the rewrites that `fix` has for them."""
+
+from trt_triage.check.checker import check_model
+from trt_triage.check.findings import CheckResult
+from trt_triage.engines.session import Session
+from trt_triage.versions import in_range
+
+_WITH_IDIOMS = "<8.5"
+"""The releases that refuse something which only a rewrite's `needed_by` tells of."""
+
+
+def check_and_offer(session: Session, version: str | None = None) -> CheckResult:
+    result = check_model(session, version)
+    release = result.deployment.predicted
+    if result.blockers or result.tolerated or (release and in_range(release, _WITH_IDIOMS)):
+        from trt_triage.fix.offers import (
+            add_offers,  # Loads onnx-ir, which a sound model can spare.
+        )
+
+        session.progress("looking for rewrites")
+        add_offers(result)
+    return result

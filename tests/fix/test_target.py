@@ -1,0 +1,21 @@
+"""`fix` for a release that has what the engine at hand lacks."""
+
+from fix.rewrite_cases import parse
+
+MASKED = """g (float[n, 4] x) => (int64[2, ?] y) <float[4] w = {1, 2, 3, 4}>
+    { normal = LayerNormalization (x, w)  y = NonZero (normal) }"""
+
+
+def test_the_model_is_written_though_only_the_release_can_build_all_of_it(fix):
+    result = fix(parse(MASKED), version="8.5")
+    assert (result.outcome, [s.rewrite for s in result.rewrites]) == (
+        "fixed",
+        ["expand-normalization"],
+    )
+    assert result.built.endswith("left out: 1 NonZero.")
+    assert result.command.startswith(f"trtexec --onnx={result.output} ")
+
+
+def test_what_only_the_engine_lacks_needs_no_repair(fix):
+    assert fix(parse(MASKED), version="10.3").outcome == "unneeded"
+    assert fix(parse(MASKED)).outcome == "not-fixed"
