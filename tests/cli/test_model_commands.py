@@ -107,7 +107,7 @@ def test_an_engine_that_cannot_start_is_mentioned(save, tmp_path, command, forma
 
 def test_the_repair_command_names_the_model(save):
     path = save(cases.uint8_image())
-    assert f"trt-triage fix {path} -o fixed.onnx" in cli("check", "--all", path).stdout
+    assert f"trt-triage fix {path} -o fixed.onnx" in cli("check", path).stdout
 
 
 def test_shapes_for_another_file_are_not_a_diagnosis(save, rtx):
