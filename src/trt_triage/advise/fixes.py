@@ -90,7 +90,8 @@ def fill_fixes(
 
 def _comes_with_platform(upgrade: Chosen, analysis: Analysis) -> bool:
     """TensorRT cannot be upgraded alone on a Jetson, or in a product that has no command for it."""
-    bundled = upgrade.product and not analysis.catalog.product(upgrade.product).api
+    product = upgrade.product
+    bundled = product and product != TRTEXEC and not analysis.catalog.product(product).api
     return analysis.environment.jetson or bool(bundled and not upgrade.way.has_paste)
 
 

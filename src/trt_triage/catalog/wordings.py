@@ -44,7 +44,7 @@ def from_extension(product: str, kind: str, extension: str) -> Wording:
     """A file's name anywhere in a line. `torch.onnx` and `self.engine` are not one."""
     end = rf"{re.escape(extension)}(?![\w/\\(-]|\.\w)"
     forms = (
-        rf"""(?<!\w)[A-Za-z]:[\\/][^"'<>|*?:,]{{1,300}}?{end}""",
+        rf"""(?<!\w)[A-Za-z]:[\\/][^"'<>|*?:]{{1,300}}?{end}""",
         # In quotes, but not as the name of a module.
         rf"""(?<=["'])(?<!module ')(?<!named ')(?<!from ')(?!(?:torch|ai)\.)"""
         rf"""(?:/[^"'<>|*?:{{}}]{{1,300}}|{_CHARACTER}{{1,300}}){end}(?=["'])""",

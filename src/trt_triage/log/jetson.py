@@ -13,6 +13,7 @@ _MARKS = (
 )
 _SYSTEM_FILES = (
     r"aarch64-linux-gnu/tegra|/etc/nv_tegra_release|\d-tegra\b|NVIDIATegra|\bl4t-\w+:r\d"
+    r"|\bNvMapMemAlloc|Unknown embedded device detected"
 )
 _NAMES = (
     r"""[A-Za-z]:[\\/][^:"'\n]{0,260}[\\/]|/(?:home|Users)/[^/\n]{1,60}/"""  # Names with spaces.
@@ -33,7 +34,18 @@ def is_jetson(gpu: str | None, text: str) -> bool:
 
 
 def _lines_that_may_tell(text: str) -> str:
-    words = ("jetson", "jetpack", "tegra", "orin", "xavier", "tx1", "tx2", "l4t-", "nvpmodel")
+    words: tuple[str, ...] = (
+        "jetson",
+        "jetpack",
+        "tegra",
+        "orin",
+        "xavier",
+        "tx1",
+        "tx2",
+        "l4t-",
+        "nvpmodel",
+    )
+    words += ("nvmapmem", "embedded device")
     lowered = text.lower()
     present = [word for word in words if word in lowered]
     lines = text.splitlines() if present else []

@@ -115,14 +115,23 @@ class _Redactor:
     def text(self, text: str, own: str = "", shell: bool = False) -> str:
         """What our `own` wording spells out did not come from the user, and stays."""
         for path in (path for path in self._files if path in text and path not in own):
-            whole = rf"(?<![^\s'\"`=(]){re.escape(path)}"
-            text = file_name(path).join(re.split(whole, text))
+            text = self._with_name_alone(text, path)
         # In a command, a path has spaces only inside quotes.
         parts = enumerate(_QUOTED.split(text) if shell else ["", text])
         text = "".join(self._without_folders(part, own, at % 2 == 1) for at, part in parts)
         for pattern, replacement in _RULES:
             text = pattern.sub(partial(_unless_own, replacement, own), text)
         return text
+
+    def _with_name_alone(self, text: str, path: str) -> str:
+        """Where it is only the end of a longer path, that one has to be found whole."""
+        others = [found for found, _ in private_paths(text, self._names, True)]
+
+        def shortened(found: re.Match[str]) -> str:
+            is_end = any(o.start < found.start() and found.end() <= o.end for o in others)
+            return found[0] if is_end else file_name(path)
+
+        return re.sub(rf"(?<![^\s'\"`=(]){re.escape(path)}", shortened, text)
 
     def _without_folders(self, text: str, own: str, spaces: bool) -> str:
         parts, at = [], 0
