@@ -1,7 +1,13 @@
 """The first fix for a parser's or trtexec's error fits the operator, the release and the user."""
 
+import onnx
 import pytest
 from support import diagnose
+
+from trt_triage import triage
+from trt_triage.catalog import default_catalog
+from trt_triage.confirm.models import model_bytes
+from trt_triage.engines import Job, embedded_engine
 
 NOT_FOUND = (
     "In node 4 with name: n and operator: {} (checkFallbackPluginImporter): INVALID_NODE:"
@@ -82,3 +88,19 @@ def test_a_refused_format_is_not_offered_again(context):
     _, fix = first(f"{context}[E] Invalid TensorFormat fp16:chw")
     assert "--inputIOFormats=chw" in fix.command
     assert "fp16:chw" not in fix.command
+
+
+@pytest.mark.parametrize(
+    "id", ["mixed-int32-int64", "mixed-operand-types", "condition-not-bool", "indices-not-integer"]
+)
+def test_the_cast_script_repairs_the_reproducer(id, tmp_path, monkeypatch):
+    [diagnosis] = triage(default_catalog().pattern(id).examples[0]).diagnoses
+    assert diagnosis.confirmation.status == "reproduced"
+    [script] = [fix.code for fix in diagnosis.fixes if fix.remedy == "cast-inputs"]
+    model = onnx.load_from_string(model_bytes(diagnosis.confirmation.reproducer))
+    model.graph.node[-1].name = diagnosis.node
+    monkeypatch.chdir(tmp_path)
+    onnx.save(model, "model.onnx")
+    exec(script, {})
+    with embedded_engine() as engine:
+        assert engine.run(Job((tmp_path / "fixed.onnx").read_bytes())).status == "ok"
