@@ -29,11 +29,11 @@ def first(log, **options):
 
 
 @pytest.mark.parametrize(
-    ("context", "op", "pasted"),
+    ("context", "op", "said"),
     [
-        (trtexec(8401), "GridSample", "tensorrt>=8.5"),
+        (trtexec(8401), "GridSample", "Move to TensorRT 8.5"),
         (trtexec(8503), "LayerNormalization", "opset_version=16"),
-        (trtexec(8503) + TF2ONNX, "LayerNormalization", "tensorrt>=8.6"),
+        (trtexec(8503) + TF2ONNX, "LayerNormalization", "Move to TensorRT 8.6"),
         (trtexec(100300), "Col2Im", "trt-triage fix net.onnx"),
         (trtexec(100300), "SplitToSequence", "trt-triage fix net.onnx"),
         (trtexec(100300), "SequenceEmpty", "torch.onnx.export(model, "),
@@ -45,17 +45,17 @@ def first(log, **options):
         (trtexec(100300), "TRTBatchedNMS", "=./libmmdeploy_tensorrt_ops.so"),
         (MMDEPLOY, "TRTBatchedNMS", "-DMMDEPLOY_TARGET_BACKENDS=trt"),
         (SCRIPT, "EfficientNMS_TRT", "init_libnvinfer_plugins"),
-        (trtexec(8201), "ROIAlign_TRT", "tensorrt>=8.5"),
+        (trtexec(8201), "ROIAlign_TRT", "Move to TensorRT 8.5"),
         (trtexec(110000), "BatchedNMS_TRT", "tensorrt<11"),
         (trtexec(100300, "--onnx=n.onnx --plugins=a.so"), "Warp", "n.onnx --dynamicPlugins=a.so"),
         (trtexec(8601, "--onnx=n.onnx --plugins=a.so"), "Warp", "REGISTER_TENSORRT_PLUGIN"),
         (trtexec(100300), "Loop", "trt-triage check net.onnx"),
     ],
 )
-def test_an_unknown_operator_gets_the_fix_for_its_kind(context, op, pasted):
+def test_an_unknown_operator_gets_the_fix_for_its_kind(context, op, said):
     diagnosis, fix = first(context + NOT_FOUND.format(op))
     assert diagnosis.pattern == "unsupported-operator"
-    assert pasted in "\n".join(fix.paste)
+    assert said in "\n".join([fix.summary, *fix.paste])
 
 
 @pytest.mark.parametrize(
