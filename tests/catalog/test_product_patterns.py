@@ -3,6 +3,9 @@
 import pytest
 
 from trt_triage import triage
+from trt_triage.catalog import default_catalog
+from trt_triage.catalog.ways import remedy_values, remedy_ways
+from trt_triage.report import Environment
 
 NVINFER = "0:00:04.931821059 4765 0x1622c00 {} nvinfer gstnvinfer.cpp:643: [UID = 1]: {}"
 NO_ENGINE = [
@@ -146,3 +149,12 @@ def test_onnx_runtime_gets_the_tensorrt_that_its_provider_names(major, package):
     missing = f"libnvinfer.so.{major}: cannot open shared object file"
     fix = first_fix(f"libonnxruntime_providers_tensorrt.so with error: {missing}")
     assert f'pip install "{package}"\nexport LD_LIBRARY_PATH' in fix
+
+
+@pytest.mark.parametrize(("remedy", "batch"), [("set-shapes", 16), ("lower-max-shape", 4)])
+def test_tensorrt_llms_limits_move_the_way_that_the_remedy_asks(remedy, batch):
+    catalog = default_catalog()
+    values = dict.fromkeys(["kb", "version", "node", "op"]) | {"may_be": lambda _: True}
+    values["env"] = Environment(products=["tensorrt-llm"])
+    (chosen,) = remedy_ways(remedy, remedy_values(catalog.remedy(remedy), {}, values), catalog)
+    assert f"--max_batch_size {batch} " in chosen.way.flags
