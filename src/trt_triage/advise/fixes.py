@@ -126,6 +126,7 @@ def _add_paste(fix: Fix, chosen: Chosen, analysis: Analysis, strict: bool) -> No
     if edited and (flags or way.drop) and not way.command and edited.is_in(environment):
         raise TemplateError("the log's command already is so")
     if edited:
+        fix.wording += "".join(f"\n{analysis.catalog.commands[n][1].default}" for n in way.edit)
         alone = way.command.startswith("{{ edited") or not way.command
         values["edited"] = Verbatim(
             (shells.command_line if alone else shells.join)(edited.words, shell)
