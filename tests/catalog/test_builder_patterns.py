@@ -102,6 +102,11 @@ PARSING = '[E] [TRT] ModelImporter.cpp:773: While parsing node number 9 [Concat 
         ([trtexec("--memPoolSize=workspace:4096"), STARVED], "remove-workspace-limit"),
         ([trtexec("--memPoolSize=workspace:4096MiB"), STARVED], "remove-workspace-limit"),
         ([trtexec(""), STARVED], "lower-max-shape"),
+        (["[TRT-LLM] [I] Build", no_implementation(CONV)], "lower-token-limits"),
+        (
+            ["TensorRT: building INT8 engine as a.engine", no_implementation(CONV)],
+            "change-precision",
+        ),
         ([assertion("graphShapeAnalyzer", "!undo")], "freeze-shapes"),
         ([assertion("qdqGraphOptimizer", "n == 1")], "quantize-model"),
         ([assertion("blockChooser", "memSize >= 0")], "lower-max-shape"),
