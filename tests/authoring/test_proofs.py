@@ -128,7 +128,7 @@ def test_printed_flags_make_the_control(edited):
     assert (fix.verified_by, control.model) == ("flags", failing.model)
     assert control.trtexec_args == [fix.flags]
     for flags in ("--shapes=input:1x3x2x2", "--shapes=input:1x3x224x224 --plugins=x.so"):
-        folder = edited(SMALL_INPUT, ("--shapes=input:1x3x224x224", flags))
+        folder = edited(SMALL_INPUT, ('remedy = "build-at-export-size"', f'flags = "{flags}"'))
         [diagnosis] = triage(example(SMALL_INPUT), patterns=[folder]).diagnoses
         assert diagnosis.confirmation.status == "inconclusive"
         assert not any(fix.verified for fix in diagnosis.fixes)
