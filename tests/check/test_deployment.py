@@ -109,3 +109,15 @@ def test_what_could_not_be_tried_is_said(check):
     model = parse("g (float[2] x) => (float[2] y) { y = Relu(x) }")
     report = check(model, flags="--int8 --useDLACore=0 --calib=c.txt --iterations=5")
     assert "made without --int8, --useDLACore, --calib A failure" in warnings(report)
+
+
+def test_the_empty_result_of_a_special_case_makes_no_blocker(check):
+    """As torchvision exports batched_nms."""
+    model = parse("""g (float[6] x, bool none) => (float[a,b,c] y)
+        <int64[1] zero = {0}, int64[2] rest = {-1, 1}> {
+        kept = If(none) <
+            then_branch = t () => (int64[0] e) { e = Constant<value = int64[0] {}>() },
+            else_branch = f () => (int64[k] i) { n = NonZero(x)  i = Squeeze(n, zero) }>
+        picked = Gather(x, kept)  count = Shape(picked)  to = Concat<axis = 0>(count, rest)
+        y = Reshape(picked, to) }""")
+    assert check(model, version="10.3").diagnoses == []

@@ -53,8 +53,9 @@ def hoisted(traced: TracedGraph, places: Collection[int]) -> Graph:
         elif node.op_type == "If":
             # TensorRT looks at both branches, unless the condition is a constant.
             condition = node.input[0]
-            fixed = traced.opt[condition].values if graph.is_constant(condition) else []
-            nodes += _branches(node, outer, fixed)
+            nodes += _branches(
+                node, outer, traced.opt[condition].values, graph.is_constant(condition)
+            )
         else:
             nodes += _one_pass(node, outer)
     flat = GraphProto(node=nodes)
@@ -63,10 +64,16 @@ def hoisted(traced: TracedGraph, places: Collection[int]) -> Graph:
     return Graph(model)
 
 
-def _branches(node: NodeProto, outer: GraphProto, condition: list[bool]) -> list[NodeProto]:
+def _branches(
+    node: NodeProto, outer: GraphProto, condition: list[bool], fixed: bool
+) -> list[NodeProto]:
+    """What follows reads the branch that is taken or, if data decides that, the longer one."""
     branches = [subgraph(node, "then_branch"), subgraph(node, "else_branch")]
-    if condition:
-        branches = [branches[0 if condition[0] else 1]]
+    # The shorter is usually a special case, such as an empty result for no boxes.
+    if not condition[0] if condition else len(branches[0].node) < len(branches[1].node):
+        branches.reverse()
+    if condition and fixed:
+        branches = branches[:1]
     elif _defined(branches[0]) & _defined(branches[1]):  # Siblings may share names; one graph not.
         _rename(branches[1], {name: f"{name}_else" for name in _defined(branches[1])})
     outer.initializer.extend(tensor for branch in branches for tensor in branch.initializer)

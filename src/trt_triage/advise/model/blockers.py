@@ -103,6 +103,9 @@ def _describe_error(blocker: Blocker, engine: EngineInfo, environment: Environme
     detail = f"Your model {verb} on {on}."
     if build.run.status == "failed" and build.run.detail:
         detail = f"{build.run.detail} on your model, as parsed by {on}."
+    unexplained = failure.pattern is None or failure.pattern.role == "symptom"
+    if on is not engine and unexplained and build.stage == "build":
+        detail += " Builders differ between releases, so yours may get past it."
     diagnosis.evidence = [telling_line(failure)]
     diagnosis.missing, diagnosis.repeats, diagnosis.follow_on = [], 1, 0
     diagnosis.confirmation = Confirmation(

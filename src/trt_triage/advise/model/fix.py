@@ -37,7 +37,7 @@ def fix_report(result: FixResult) -> report.Repair:
         output=str(result.output) if result.output else None,
         engine=str(deployment.engine),
         predicted_for=deployment.predicted,
-        rewrites=list(map(_step, result.steps)),
+        rewrites=[_step(step, result.steps[:at]) for at, step in enumerate(result.steps)],
         rejected=[report.Rejection(rewrite=n, problem=_why(r)) for n, r in result.rejected.items()],
         interface=list(_interface_changes(result)) if result.runtime else [],
         compared_on=result.runtime if isinstance(result.runtime, str) else None,
@@ -70,12 +70,16 @@ def _remaining(checked: CheckResult, model: Path) -> report.Report:
     return left.model_copy(update={"source": None})
 
 
-def _step(step: Step) -> report.Step:
+def _step(step: Step, earlier: list[Step]) -> report.Step:
     rewrite, obstacle, first = step.candidate.rewrite, step.candidate.obstacle, step.first
     before, after = rewrite.example(first.op_type if first else None)
     if step.candidate.view:
         edit = view_fix(step.candidate.view)
         before, after = edit.before, edit.after
+    # A node that an earlier rewrite made is in nobody's source.
+    made = tuple(f"{name}/" for other in earlier for name in other.nodes)
+    if all(name.startswith(made) for name in step.nodes):
+        before, after, first = "", "", None
     holds = f"Holds for {_profile_text(step.profile)}. " * (rewrite.grade is report.Grade.RANGE)
     return report.Step(
         rewrite=step.candidate.name,
