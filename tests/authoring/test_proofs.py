@@ -128,7 +128,8 @@ def test_printed_flags_make_the_control(edited):
     assert (fix.verified_by, control.model) == ("flags", failing.model)
     assert control.trtexec_args == [fix.flags]
     for flags in ("--shapes=input:1x3x2x2", "--shapes=input:1x3x224x224 --plugins=x.so"):
-        folder = edited(SMALL_INPUT, ('remedy = "build-at-export-size"', f'flags = "{flags}"'))
+        own = f'flags = "{flags}"\nsources = ["run: a test"]'
+        folder = edited(SMALL_INPUT, ('remedy = "build-at-export-size"', own))
         [diagnosis] = triage(example(SMALL_INPUT), patterns=[folder]).diagnoses
         assert diagnosis.confirmation.status == "inconclusive"
         assert not any(fix.verified for fix in diagnosis.fixes)
