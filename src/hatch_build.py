@@ -1,4 +1,4 @@
-"""Put patterns/, kb/, corpus/ and their compiled catalogue into the wheel."""
+"""Put patterns/, kb/, corpus/, the manual and the compiled catalogue into the wheel."""
 
 import sys
 import tempfile
@@ -21,7 +21,8 @@ class CatalogueHook(BuildHookInterface):  # type: ignore[type-arg]
 
         compiled = Path(self._scratch.name, sources.SHIPPED_CATALOGUE.name)
         store.save(compile_catalogue([sources.PATTERNS]), compiled)
-        for path in (compiled, sources.PATTERNS, sources.KB, sources.CORPUS):
+        manual = [sources.ROOT / "docs", *sources.ROOT.glob("*.md")]  # For `pattern site`.
+        for path in (compiled, sources.PATTERNS, sources.KB, sources.CORPUS, *manual):
             build_data["force_include"][str(path)] = f"{DATA}/{path.name}"
 
     def finalize(self, version: str, build_data: dict[str, Any], artifact_path: str) -> None:

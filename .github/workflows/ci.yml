@@ -56,6 +56,6 @@ jobs:
           python-version: "3.12"
       - run: pip install -e ".[models]" pytest hypothesis markdown-it-py
       - run: trt-triage doctor
-      - run: pytest -q tests/log/test_{reader,saved_logs}.py tests/render tests/test_{ranking,kb}.py tests/reduce/test_reducer.py
+      - run: pytest -q tests/log/test_{reader,saved_logs}.py tests/render tests/match/test_ranking.py tests/catalog/test_kb.py tests/reduce/test_reducer.py
       # In this one the worker imports numpy in the middle of a job.
       - run: pytest -q tests/engines/test_jobs.py -k failed_only_with_its_real_weights

@@ -83,6 +83,10 @@ def _environment(kind: Kind, strict: bool) -> _Sandbox:
     return environment
 
 
+def prose_environment() -> jinja2.Environment:
+    return _environment("prose", False)
+
+
 @lru_cache(maxsize=2048)
 def _template(source: str, kind: Kind, strict: bool) -> jinja2.Template:
     return _environment(kind, strict).from_string(source)

@@ -96,12 +96,22 @@ def schema() -> None:
 @app.command()
 def site(
     folder: Annotated[Path, typer.Argument(metavar="DIR", help="A new or empty folder.")],
+    url: Annotated[
+        str,
+        typer.Option(
+            "--url", metavar="URL", envvar="TRT_TRIAGE_SITE", help="Where it will be published."
+        ),
+    ] = "",
+    repository: Annotated[
+        str,
+        typer.Option("--repository", metavar="URL", help="The repository that its pages link to."),
+    ] = "",
     patterns: options.PatternsOption = None,
 ) -> None:
     """Build the knowledge base as static pages."""
     from trt_triage.authoring.site import build_site
 
-    build_site(open_catalog(patterns or ()), folder)
+    build_site(folder, patterns or (), url, repository)
     options.emit(f"Wrote {folder / 'index.html'}\n")
 
 

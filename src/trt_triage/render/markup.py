@@ -20,7 +20,7 @@ _SPAN = re.compile(rf"`([^`]+)`|({_LAYER.pattern})|(?:\[[^\[\]`]{{1,60}}\]|[^\s`
 _WORD = re.compile(r"""([("']*)(.*?)([.,;:!?)"']*)""", re.DOTALL)
 # What GitHub leaves alone: no markup, address, @mention, #reference, :emoji: or commit hash.
 _PLAIN = re.compile(
-    r"(?!.*www\.|--|GH-\d|[0-9a-f]{7,40}$)[^\W_]+(?:[-.,'/+][^\W_]+)*[%+]?|-?\d*", re.I
+    r"(?!.*www\.|--|GH-\d|[0-9a-f]{7,40}$)[^\W_]+(?:[-.,'/+][^\W_]+)*(?:%|\+\+?)?|-?\d*", re.I
 )
 
 
