@@ -3,7 +3,7 @@
 import pytest
 from support import cli
 
-from trt_triage.advise.placeholders import Placeholders
+from trt_triage.advise.placeholders import Placeholders, plainest, say_the_same
 from trt_triage.advise.reference import article
 from trt_triage.catalog import open_catalog
 from trt_triage.render.reference import article_markdown, releases
@@ -103,6 +103,19 @@ def test_explain_gives_a_products_own_way(folder):
 def test_no_value_of_the_example_is_printed(template, expected):
     values = {"node": "/a/Conv", "size": 5, "advice": "Only this one needs it."}
     assert Placeholders(values, lambda _: False).fill(template) == expected
+
+
+def test_texts_are_one_only_if_they_differ_in_the_values_that_they_quote():
+    plain = "The kiln is too hot to open. Let it cool."
+    assert say_the_same(plain, "The kiln ‹name› is too hot to open. It is at ‹heat›. Let it cool.")
+    assert not say_the_same(plain, "The kiln is too cold to open. Let it cool.")
+    assert not say_the_same(plain, f"{plain} Its fan is broken.")
+
+
+def test_a_title_loses_placeholders_but_gains_no_claim():
+    title = "The pot was made in ‹age› kiln than this one"
+    others = [title.replace("‹age›", word) for word in ("an older", "?", "another")]
+    assert plainest(title, others) == others[2]
 
 
 def test_a_range_of_releases_in_words():

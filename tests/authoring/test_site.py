@@ -125,6 +125,12 @@ def test_no_markup_is_left_unrendered(site):
         assert re.findall(r'```|=== "|\?\?\? |!!! |\{ ?[.#]\w|\]\(|\|---|¦', words) == [], path.name
 
 
+def test_the_steps_of_the_manual_are_one_list(site):
+    page = (site / "manual/contributing.html").read_text(encoding="utf-8")
+    firsts = re.findall(r"(?m)^1\. ", (ROOT / "CONTRIBUTING.md").read_text(encoding="utf-8"))
+    assert page.count("<ol>") == len(firsts) > 0
+
+
 def test_corpus_logs_and_their_root_errors_find_their_page_first(tab):
     logs = [log for log in CORPUS.values() if log.expectation.patterns[:1] not in ([], ["unknown"])]
     for part in (lambda log: log.text, lambda log: examine(log.text).findings[0].evidence[0].text):
@@ -146,6 +152,17 @@ def test_the_examples_of_patterns_find_their_page_first(tab):
     assert len(missed) <= 0.05 * len(ids), missed
 
 
+def test_a_log_that_passed_shows_no_error_and_a_long_one_is_read_to_its_middle(tab):
+    passed = [log for name, log in CORPUS.items() if name.startswith("passed-")]
+    assert passed
+    for log in passed:
+        paste(tab, log.text)
+        assert "No known root error" in tab.inner_text("#results"), log.path.name
+    noise = "[I] step done\n" * 3000
+    found = paste(tab, noise + CORPUS["reshape-volume"].text + noise)
+    assert found[0] == "errors/reshape-volume"
+
+
 def test_an_operator_leads_to_its_own_releases(tab):
     paste(tab, "No importer registered for op: GridSample")
     assert "8.6" not in tab.inner_text("#results")
@@ -159,7 +176,7 @@ def test_real_names_closing_lines_and_plain_words(tab, site):
     tab.goto((site / "errors/kiln-overheated.html").as_uri())  # No server is needed.
     line = "IElementWiseLayer /embeddings/Add_1: broadcast dimensions must be conformable"
     assert paste(tab, line)[0] == "errors/broadcast-mismatch"
-    assert paste(tab, f"[E] Engine set up failed\n[E] {line}")[0] == "errors/broadcast-mismatch"
+    assert paste(tab, f"[E] Engine set up failed\n[E] {line}") == ["errors/broadcast-mismatch"]
     assert (
         paste(tab, "my zorblat says the kiln has too many degrees")[0] == "errors/kiln-overheated"
     )

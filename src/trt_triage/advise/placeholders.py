@@ -1,7 +1,8 @@
 """A pattern's words for every reader: what would come from a log is printed as its name."""
 
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
+from difflib import SequenceMatcher
 from functools import lru_cache
 
 import jinja2
@@ -11,6 +12,9 @@ from trt_triage.catalog.templates import Values, prose_environment, without_tags
 
 PLACEHOLDER = re.compile(r"‹\w+›")
 
+ALIKE = 0.6
+
+_STAND_INS = {"a", "an", "the", "another"}
 _SAME_FOR_ALL = {"kb", "may_be"}
 _LABELS = {"op": "operator", "since": "release", "removed": "release", "lifted": "release"}
 
@@ -42,6 +46,41 @@ class Placeholders:
         name = next(name for name in names if self.examples.get(name, text) == text)
         self.examples[name] = text
         return name
+
+
+def say_the_same(a: str, b: str) -> bool:
+    """Whether two texts differ only in how many of a log's values they quote."""
+    left, right = (set(re.split(r"(?<=\.) ", text)) for text in (a, b))
+    sides = [(left - right, right - left), (right - left, left - right)]
+    return all(
+        any(_reworded(sentence, other) for other in others)
+        for own, others in sides
+        for sentence in own
+        if not PLACEHOLDER.search(sentence)
+    ) and _reworded(a.partition(". ")[0], b.partition(". ")[0])
+
+
+def plainest(title: str, others: Sequence[str]) -> str:
+    """The one with the fewest placeholders, of those that claim nothing more than `title`."""
+    allowed = {*_tokens(title), *_STAND_INS}
+    safe = (other for other in others if {*_tokens(other)} <= allowed and _reworded(title, other))
+    return min([title, *safe], key=lambda each: len(PLACEHOLDER.findall(each)))
+
+
+def _reworded(a: str, b: str) -> bool:
+    """Mostly the same words, with none changed for another unless beside a placeholder."""
+    left, right = ([word for word in _tokens(text) if word not in _STAND_INS] for text in (a, b))
+    matcher = SequenceMatcher(None, left, right)
+    changes = (
+        [*left[i:j], *right[k:m]] for how, i, j, k, m in matcher.get_opcodes() if how == "replace"
+    )
+    return matcher.ratio() >= ALIKE and all("‹›" in change for change in changes)
+
+
+def _tokens(text: str) -> list[str]:
+    """A question mark or an ellipsis is where a value could not be filled in."""
+    words = re.findall(r"‹›|\w+|\?|\.{3}", PLACEHOLDER.sub("‹›", text).lower())
+    return [word.removesuffix("s") for word in words]
 
 
 @lru_cache(maxsize=256)

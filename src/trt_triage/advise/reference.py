@@ -1,26 +1,21 @@
 """A pattern with no log at hand, for `explain`, `search` and the site."""
 
 import re
-from collections.abc import Iterator
-from contextlib import suppress
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
-from difflib import SequenceMatcher
 from typing import NamedTuple
 
 from pydantic import Field
 
 from trt_triage.advise.audiences import Recipe, audience, recipes, remedy_of, with_traits
-from trt_triage.advise.placeholders import PLACEHOLDER, Placeholders
-from trt_triage.advise.prose import prose
+from trt_triage.advise.placeholders import PLACEHOLDER, Placeholders, plainest, say_the_same
+from trt_triage.advise.prose import prose, title_and_cause
 from trt_triage.catalog import Catalog, Entry, Pattern
 from trt_triage.catalog.pattern import Case, FixTemplate, Role
-from trt_triage.catalog.templates import TemplateError, Values
+from trt_triage.catalog.templates import Values
 from trt_triage.confirm.recorded import recorded
 from trt_triage.match import Analysis, Finding, examine
 from trt_triage.report import FIX_KINDS, Environment, Fix, FixKind, Record
-
-ALIKE = 0.6
-"""Two titles that share this much are one title with more or fewer of the log's values."""
 
 
 class Option(Record):
@@ -90,9 +85,14 @@ class _Sample(NamedTuple):
     def error(self) -> str:
         return self.finding.evidence[0].text if self.finding.evidence else ""
 
-    def values(self, analysis: Analysis | None = None) -> Values:
-        values = (analysis or self.analysis).values(self.finding)
-        return values | {"case": self.case and self.case.id}
+    def values(self) -> Values:
+        return self.analysis.values(self.finding) | {"case": self.case and self.case.id}
+
+    def blank(self, *traits: str) -> "_Sample":
+        """The same case, in a log that gives no values."""
+        products = self.analysis.environment.products[:1]
+        run = blank_run(self.analysis.catalog, *products, *traits)
+        return _Sample(Finding(self.finding.id, self.finding.pattern, 0, []), run, self.case, run)
 
 
 def article(catalog: Catalog, entry: Entry, product: str | None = None) -> Article:
@@ -105,11 +105,13 @@ def article(catalog: Catalog, entry: Entry, product: str | None = None) -> Artic
         if (same := next((group for r, group in groups if _alike(r, reading)), None)) is None:
             groups.append((reading, same := []))
         same.append(sample)
-    for reading, group in groups:  # Of titles that say the same, the one with the fewest blanks.
-        others = (_reading(pattern, sample).title for sample in group[1:])
-        reading.title = min([reading.title, *others], key=lambda t: len(PLACEHOLDER.findall(t)))
     seen: dict[str, int] = {}
     for number, (reading, group) in enumerate(groups, 1):
+        bare = title_and_cause(pattern, group[0].case, group[0].blank().values())[0]
+        others = [_reading(pattern, sample).title for sample in group[1:]]
+        reading.title = plainest(reading.title, [*others, bare])
+        shown = PLACEHOLDER.findall(f"{reading.title} {reading.cause}")
+        reading.placeholders = {n: v for n, v in reading.placeholders.items() if n in shown}
         reading.options = _options(pattern, group)
         for option in reading.options:
             earlier = seen.setdefault(option.model_dump_json(exclude={"worked_for"}), number)
@@ -122,7 +124,7 @@ def article(catalog: Catalog, entry: Entry, product: str | None = None) -> Artic
         stage=entry.stage,
         role=entry.role,
         error=samples[0].error or entry.needle,
-        title=titles.pop() if len(titles) == 1 else entry.id.replace("-", " ").capitalize(),
+        title=titles.pop() if len(titles) == 1 else id_in_words(entry.id, cases),
         cause=cases[0].cause,
         versions=pattern.versions,
         examples=pattern.examples,
@@ -141,6 +143,14 @@ def search(catalog: Catalog, text: str, limit: int) -> list[Article]:
     matched = [catalog.entry(f.id) for f in analysis.everything if f.id]
     entries = list(dict.fromkeys([*matched, *catalog.search(text, limit)]))
     return [article(catalog, entry) for entry in entries[:limit]]
+
+
+def id_in_words(id: str, cases: Sequence[Reading]) -> str:
+    """For a heading. Names such as DeepStream are spelt as these cases spell them."""
+    text = " ".join(f"{case.title} {case.cause}" for case in cases)
+    spelt = {name.lower(): name for name in re.findall(r"\b[A-Za-z]+[A-Z]\w*", text)}
+    first, *rest = id.split("-")
+    return " ".join([spelt.get(first, first.capitalize()), *(spelt.get(w, w) for w in rest)])
 
 
 def blank_run(catalog: Catalog, *traits: str) -> Analysis:
@@ -206,23 +216,7 @@ def _reading(pattern: Pattern, sample: _Sample) -> Reading:
 
 
 def _alike(a: Reading, b: Reading) -> bool:
-    """Whether they differ only in how many of the log's values they quote."""
-
-    def sentences(reading: Reading) -> set[str]:
-        return set(re.split(r"(?<=\.) ", reading.cause))
-
-    differing = sentences(a) ^ sentences(b)
-    quoting = {sentence for sentence in differing if PLACEHOLDER.search(sentence)}
-    return (
-        a.case == b.case
-        and _close(a.title, b.title)
-        and all(any(_close(plain, q) for q in quoting) for plain in differing - quoting)
-    )
-
-
-def _close(a: str, b: str) -> bool:
-    left, right = (re.findall(r"\w+", PLACEHOLDER.sub("", text).lower()) for text in (a, b))
-    return SequenceMatcher(None, left, right).ratio() >= ALIKE
+    return a.case == b.case and say_the_same(f"{a.title}. {a.cause}", f"{b.title}. {b.cause}")
 
 
 def _options(pattern: Pattern, samples: list[_Sample]) -> list[Option]:
@@ -257,16 +251,12 @@ def _products(pattern: Pattern, case: Case | None, catalog: Catalog) -> list[str
     if pattern.product:
         return [pattern.product]
     needs_onnx = pattern.phase == ["parse"]
-    ids = catalog.ids("products")
+    ids = sorted(catalog.ids("products"), key=lambda id: not catalog.product(id).api)
     return [id for id in ids if not (needs_onnx and "onnx" in catalog.product(id).lacks)]
 
 
 def _needs_no_log(template: FixTemplate, sample: _Sample, found: Option) -> bool:
     """Whether a log with none of the example's values gets the same."""
-    shown = sample.analysis.environment
-    run = blank_run(sample.analysis.catalog, *shown.products[:1], *template.only[:1])
-    blank = sample._replace(finding=Finding(sample.finding.id, sample.finding.pattern, 0, []))
-    with suppress(TemplateError):
-        if plain := option(template, blank.values(run), run):
-            return plain.recipes[0].fix == found.recipes[0].fix
-    return False
+    blank = sample.blank(*template.only[:1])
+    plain = option(template, blank.values(), blank.analysis)
+    return plain is not None and plain.recipes[0].fix == found.recipes[0].fix

@@ -5,7 +5,7 @@ import textwrap
 from collections.abc import Callable, Iterator, Mapping, Sequence
 
 from trt_triage.advise.audiences import Recipe
-from trt_triage.advise.reference import Article, Option, Reading
+from trt_triage.advise.reference import Article, Option, Reading, id_in_words
 from trt_triage.catalog import Entry
 from trt_triage.match.wording import core_message
 from trt_triage.render import markup
@@ -76,7 +76,7 @@ def heading(case: Reading, article: Article) -> str:
     if titles.count(case.title) == 1 and case.title != article.title:
         return case.title
     if case.case and [other.case for other in article.cases].count(case.case) == 1:
-        return case.case.replace("-", " ").capitalize()
+        return id_in_words(case.case, article.cases)
     alone = not case.case and [other.case for other in article.cases].count(None) == 1
     value = shortened(next(iter(case.placeholders.values()), ""), 30)
     return "In general" if alone else case.title + (value and f", as with {_quoted(value)}")
