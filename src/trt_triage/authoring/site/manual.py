@@ -7,7 +7,8 @@ from trt_triage.authoring.site.page import Page, SourceFiles
 from trt_triage.catalog.sources import ROOT
 
 _LINK_OR_CODE = re.compile(
-    r"(?m)^ *```(?s:.*?)^ *```|`[^`\n]+`|\[(?P<words>[^\]]+)\]\((?P<path>[^):#\s]+)(?P<part>#\S*?)?\)"
+    r"(?m)^ *```(?s:.*?)^ *```|`[^`\n]+`"
+    r"|\[(?P<words>[^\]]+)\]\((?P<path>[^):#\s]+)(?P<part>#\S*?)?\)"
 )
 _LIST_ITEM = re.compile(r"(?m)^(?P<mark>- |\d\. ).*(?:\n+ +.*)*")
 
