@@ -82,3 +82,27 @@ def test_a_suggested_profile_covers_every_input(check, given):
     (fix,) = (fix for note in check(model, given).notes for fix in note.fixes)
     assert fix.verified
     assert fix.flags.count("x:") == fix.flags.count("past:") == 3
+
+
+def test_a_quantizers_nodes_are_one_cause(check):
+    model = parse("""g (float[1,4] x) => (float[1,4] y) <float s = {0.1}, int8 z = {3}>
+        { q = QuantizeLinear(x, s, z)  y = DequantizeLinear(q, s, z) }""")
+    model.producer_name = "onnx.quantize"
+    (diagnosis,) = check(model).diagnoses
+    assert diagnosis.title.startswith("ONNX Runtime's quantizer")
+    assert diagnosis.in_model.rewrites == ["symmetric-int8"]
+
+
+def test_a_type_that_the_release_lacks_is_one_cause(check):
+    model = parse("""g (bfloat16[2] a, bfloat16[2] b) => (bfloat16[2] y) <bfloat16 k = {16256}>
+        { s = Add(a, b)  y = Mul(s, k) }""")
+    (diagnosis,) = check(model, version="8.6").diagnoses
+    assert "model.float()" in diagnosis.fixes[0].after
+
+
+def test_a_rewrite_that_waits_on_another_is_offered(check):
+    model = parse("""g (float[2,4] x) => (float[2,1] y) <int64[1] axes = {1}>
+        { g = Gelu(x)  y = ReduceMax(g, axes) }""")
+    model.opset_import[0].version = 20
+    (diagnosis,) = check(model, version="8.5").diagnoses
+    assert diagnosis.in_model.rewrites == ["expand-function", "reduce-axes-as-attribute"]

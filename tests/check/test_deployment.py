@@ -121,3 +121,11 @@ def test_the_empty_result_of_a_special_case_makes_no_blocker(check):
         picked = Gather(x, kept)  count = Shape(picked)  to = Concat<axis = 0>(count, rest)
         y = Reshape(picked, to) }""")
     assert check(model, version="10.3").diagnoses == []
+
+
+def test_the_flag_that_a_build_fails_for_is_named(check):
+    model = parse("""g (float[256,256] x) => (float[256,256] y)
+        { a = MatMul(x, x)  s = Softmax(a)  b = MatMul(s, a)  y = MatMul(b, s) }""")
+    (diagnosis,) = check(model, flags="--stronglyTyped --memPoolSize=workspace:1K").diagnoses
+    assert diagnosis.title == "The build fails only with --memPoolSize"
+    assert diagnosis.fixes[0].command.endswith(".onnx --stronglyTyped")

@@ -175,3 +175,21 @@ def test_several_models_and_releases_give_a_table_and_one_status(save, tmp_path)
 def test_fix_takes_one_release(save):
     run = cli("fix", save(cases.crop()), "-o", "o.onnx", "--trt-version=8.5", "--trt-version=10")
     assert (run.returncode, "--trt-version once" in run.stderr) == (2, True)
+
+
+def test_a_logs_missing_operator_is_not_predicted_again(save):
+    model = cases.parse(
+        "g (float[2,4] x) => (float[2,4] y) { y = LayerNormalization(x, w) }", w=(4,)
+    )
+    log = "[E] [TRT] 3: getPluginCreator could not find plugin: LayerNormalization version: 1\n"
+    (diagnosis,) = diagnosed(log, save(model), "--trt-version=8.5")["diagnoses"]
+    assert diagnosis["fixes"][0]["command"].endswith("-o fixed.onnx --trt-version 8.5")
+
+
+def test_reduce_goes_around_what_only_rtx_lacks(save, tmp_path):
+    body = "n = NonZero(x)  d = Det(x)"
+    path = save(cases.parse(f"g (float[3,2,2] x) => (int64[a,b] n, float[3] d) {{ {body} }}"))
+    run = cli("reduce", path, "-o", tmp_path / "a.onnx", "--trt-version=10.3", "--format=json")
+    assert json.loads(run.stdout)["operators"] == ["Det"]
+    run = cli("reduce", save(cases.masked_sum()), "-o", tmp_path / "b.onnx")
+    assert "TensorRT-RTX's alone" in run.stdout

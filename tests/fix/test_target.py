@@ -1,5 +1,6 @@
 """`fix` for a release that has what the engine at hand lacks."""
 
+import pytest
 from fix.rewrite_cases import parse
 
 MASKED = """g (float[n, 4] x) => (int64[2, ?] y) <float[4] w = {1, 2, 3, 4}>
@@ -19,3 +20,19 @@ def test_the_model_is_written_though_only_the_release_can_build_all_of_it(fix):
 def test_what_only_the_engine_lacks_needs_no_repair(fix):
     assert fix(parse(MASKED), version="10.3").outcome == "unneeded"
     assert fix(parse(MASKED)).outcome == "not-fixed"
+
+
+@pytest.mark.parametrize(
+    ("body", "outcome"),
+    [
+        ("t = LayerNormalization (x, w)  y = local.EfficientNMS_TRT (t)", "fixed"),
+        ("t = local.EfficientNMS_TRT (x)  y = LayerNormalization (t, w)", "unchecked"),
+    ],
+)
+def test_a_model_with_a_plugin_is_compared_up_to_it(fix, body, outcome):
+    head = "g (float[n, 4] x) => (float[n, 4] y) <float[4] w = {1, 2, 3, 4}, float[n, 4] t>"
+    model = parse(f"{head} {{ r = Relu (x)  {body.replace('(x', '(r')} }}")
+    result = fix(model, version="8.5")
+    assert result.outcome == outcome
+    assert all(comparison.elements for comparison in result.comparisons)
+    assert any("up to the plugins' inputs" in note for note in result.notes)

@@ -15,6 +15,7 @@ from trt_triage.check.findings import (
     RecursiveFunction,
     RuntimeFusion,
     RuntimeQuantization,
+    UnfitQuantization,
 )
 from trt_triage.check.prediction import Prediction
 from trt_triage.graph.culprits import MixedTypes, find_culprit
@@ -31,6 +32,7 @@ _RUNTIME_QUANTIZATION = (
     "QAttention",
     "MatMulNBits",
 )
+_QDQ = ("QuantizeLinear", "DequantizeLinear")
 _HALVES = {TensorProto.FLOAT16, TensorProto.BFLOAT16}
 _STACK_TRACE = "pkg.torch.onnx.stack_trace"
 
@@ -47,10 +49,11 @@ def with_cause(blocker: Blocker, deployment: Deployment) -> Blocker:
 def grouped(blockers: list[Blocker], deployment: Deployment) -> list[Blocker]:
     """Nodes that fail for one origin are one problem, however TensorRT words each."""
     quantized = any(str(b.op).startswith(_RUNTIME_QUANTIZATION) for b in blockers)
-    related = (*_RUNTIME_QUANTIZATION, "QuantizeLinear", "DequantizeLinear")
+    related = (*_RUNTIME_QUANTIZATION, *_QDQ)
     blockers = _joined(
         blockers, lambda b: quantized and str(b.op).startswith(related), RuntimeQuantization
     )
+    blockers = _joined(blockers, lambda b: b.build and b.op in _QDQ, _unfit_quantization, least=2)
     blockers = _joined(blockers, lambda b: _is_fused(b, deployment), RuntimeFusion)
     blockers = _joined(blockers, _mixes_floats, _mixed_floats)
     blockers = _joined(blockers, _is_newer_spelling, lambda parts: _newer_opset(parts, deployment))
@@ -78,6 +81,10 @@ def _joined(
             shared = cause(parts) if cause else blocker.cause
             joined.append(replace(blocker, nodes=nodes, cause=shared))
     return joined
+
+
+def _unfit_quantization(parts: list[Blocker]) -> UnfitQuantization:
+    return UnfitQuantization(sorted(parts, key=lambda part: -len(part.nodes)))
 
 
 def _is_fused(blocker: Blocker, deployment: Deployment) -> bool:
@@ -146,7 +153,13 @@ def _newer_opset(parts: list[Blocker], deployment: Deployment) -> NewerOpset:
 
 def _same_limit(blocker: Blocker) -> Hashable:
     cause = blocker.cause
-    return isinstance(cause, Prediction) and cause.kind == "misread" and cause.detail
+    if isinstance(cause, Prediction):
+        return cause.subject if cause.is_of_type else cause.kind == "misread" and cause.detail
+    failure = blocker.failure
+    # Each missing operator has advice of its own, and an internal error may have any cause.
+    if cause or blocker.culprit or not (failure and failure.pattern) or "operator" in failure.about:
+        return None
+    return failure.pattern.role == "cause" and failure.id
 
 
 def _source_line(blocker: Blocker) -> Hashable:

@@ -4,7 +4,8 @@ from trt_triage.check.around import DeployedSession, deployed
 from trt_triage.check.bad_shapes import explain_correction, looks_wrong
 from trt_triage.check.blockers import BlockerSearch
 from trt_triage.check.causes import grouped, with_cause
-from trt_triage.check.findings import Blocker, CheckResult, MixedFloats
+from trt_triage.check.findings import BadFlags, Blocker, CheckResult, MixedFloats
+from trt_triage.check.flags import flags_at_fault
 from trt_triage.check.prediction import Prediction, predict
 from trt_triage.check.profiles.correction import Correction, correct_profile
 from trt_triage.check.profiles.gaps import find_gaps
@@ -63,6 +64,9 @@ def _explain_failure(
     session: Session, result: CheckResult, given: Cutter, correction: Correction | None
 ) -> None:
     first = result.build
+    if flags := flags_at_fault(session, result.source.path, given.profile, first):
+        result.blockers.append(Blocker(given, first, cause=BadFlags(flags)))
+        return None
     if correction is None:
         return _find_blockers(session, result, given, first)
     if first.failure and correction.build.conclusive and not correction.build.fails_like(first):

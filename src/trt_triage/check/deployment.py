@@ -76,6 +76,17 @@ class Deployment:
             known and known.exists(self.predicted) and not known.exists(self.engine.version)
         )
 
+    def is_plugin(self, node: NodeProto) -> bool:
+        """Whether only a plugin, TensorRT's own or the user's, can compute it."""
+        op, custom = node.op_type, self.kb.custom_operator(node.op_type)
+        if (
+            self.kb.operator(op)
+            or node.domain == "com.microsoft"
+            or (custom and custom.kind == "export")
+        ):
+            return False
+        return bool(self.command.plugins or (custom and custom.kind == "bundled"))
+
     def rtx_only(self, node: NodeProto) -> RtxOnly | None:
         op = node.op_type
         if not self.engine.rtx:

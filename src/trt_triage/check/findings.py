@@ -25,6 +25,12 @@ class RecursiveFunction(NamedTuple):
     name: str
 
 
+class BadFlags(NamedTuple):
+    """The model builds without these."""
+
+    names: list[str]
+
+
 @dataclass
 class Group:
     """Blockers that have one origin."""
@@ -34,6 +40,10 @@ class Group:
 
 class RuntimeQuantization(Group):
     """ONNX Runtime's integer operators, and the Q/DQ nodes around them."""
+
+
+class UnfitQuantization(Group):
+    """Q/DQ nodes that a quantizer wrote for another runtime."""
 
 
 class RuntimeFusion(Group):
@@ -76,7 +86,7 @@ class Blocker:
     site: Site | None = None
     nodes: list[NodeProto] = field(default_factory=list)
     """All that fail this way."""
-    cause: BadShapes | Prediction | RtxOnly | RecursiveFunction | Group | None = None
+    cause: BadShapes | BadFlags | Prediction | RtxOnly | RecursiveFunction | Group | None = None
     """What the model shows to be wrong, in place of what the error's pattern says."""
     culprit: Culprit | None = None
     offer: Offer | None = None

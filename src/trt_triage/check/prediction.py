@@ -16,13 +16,17 @@ from trt_triage.versions import in_range
 
 class Prediction(NamedTuple):
     version: str
-    kind: Literal["operator", "plugin", "refused", "misread", "input", "output", "idiom"]
+    kind: Literal["operator", "plugin", "refused", "misread", "input", "output", "weight", "idiom"]
     subject: str
-    """An operator or, for an input or output, its type."""
+    """An operator or, for an input, output or weight, its type."""
     detail: str = ""
-    """The limit, as kb/ or a rewrite states it; or the name of the input or output."""
+    """The limit, as kb/ or a rewrite states it; or the name of that tensor."""
     cure: str | None = None
     """The first release without it."""
+
+    @property
+    def is_of_type(self) -> bool:
+        return self.kind in ("input", "output", "weight")
 
 
 def predict(traced: TracedGraph, kb: KnowledgeBase, version: str) -> dict[Prediction, list[Site]]:
@@ -56,6 +60,13 @@ class _Predictor:
             if known and not (known.since and in_range(self._version, f">={known.since}")):
                 side: Literal["input", "output"] = "input" if name in graph.inputs else "output"
                 yield Prediction(self._version, side, type_name, name, known.since)
+        weights = {TensorInfo(t.data_type).type_name: n for n, t in graph.constants.items()}
+        for type_name, name in weights.items():
+            known = self._kb.data_type(type_name)
+            # The parser reads weights of the older types, such as uint8, whatever a tensor may be.
+            since = known.since if known and in_range(known.since or "0", ">=9") else None
+            if since and not in_range(self._version, f">={since}"):
+                yield Prediction(self._version, "weight", type_name, name, since)
 
     def of_node(self, site: Site) -> Iterator[Prediction]:
         node, kb, version = site.node, self._kb, self._version

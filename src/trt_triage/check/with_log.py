@@ -1,5 +1,6 @@
 """`--model`: where a log's failures are in the model, and which of its blockers they are."""
 
+from collections.abc import Iterator
 from dataclasses import replace
 from pathlib import Path
 from typing import NamedTuple
@@ -64,6 +65,9 @@ def match_log(
             (b for b in left if any(_fails_alike(p, finding, rtx) for p in b.parts)), None
         ):
             findings.append(Located(same))
+        elif foreseen := next(_foreseen(left, finding, traced), None):
+            same = foreseen[0]
+            findings.append(Located(None, foreseen[1], None, same))
         elif site := locate(traced.graph, finding):
             same = next((b for b in left if label(site.node) in map(label, b.nodes)), None)
             findings.append(Located(None, site, find_culprit(traced, site, finding), same))
@@ -72,6 +76,16 @@ def match_log(
         left = [blocker for blocker in left if blocker is not same]
     guessed = not known and bool(traced.profile)
     return LogMatch(path, profile, traced, checked, findings, left, stranger, guessed)
+
+
+def _foreseen(
+    blockers: list[Blocker], logged: Finding, traced: TracedGraph
+) -> Iterator[tuple[Blocker, Site]]:
+    """The predictions that a log bears out, though it names only the operator."""
+    if logged.op and locate(traced.graph, logged) is None:
+        for blocker in blockers:
+            predicted = (part for part in blocker.parts if part.build is None)
+            yield from ((blocker, p.site) for p in predicted if p.site and p.op == logged.op)
 
 
 def _fails_alike(blocker: Blocker, logged: Finding, rtx: bool) -> bool:

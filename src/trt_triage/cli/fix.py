@@ -37,6 +37,7 @@ def fix(
         typer.Option("--allow", help="Also apply rewrites of this grade. Can be repeated."),
     ] = None,
     format: options.FormatOption = Format.text,
+    everything: options.AllOption = False,
     trt_version: model_options.VersionsOption = None,
     python: options.PythonOption = None,
     trtexec: options.TrtexecOption = None,
@@ -66,5 +67,5 @@ def fix(
     elif format is Format.markdown:
         options.emit(repair_markdown(result))
     else:
-        options.emit(repair_text(result, options.terminal()))
+        options.emit(repair_text(result, options.terminal(not everything)))
     raise typer.Exit(int(not result.done))

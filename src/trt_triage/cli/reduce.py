@@ -9,6 +9,7 @@ from trt_triage.cli.options import Format
 from trt_triage.engines import EngineChoice, open_engine
 from trt_triage.engines.session import TIME_LIMIT
 from trt_triage.graph.output import require_new
+from trt_triage.versions import is_rtx
 
 app = options.new_app()
 
@@ -26,6 +27,7 @@ def reduce(
         bool, typer.Option("--keep-weights", help="For a failure that hangs on their values.")
     ] = False,
     format: options.FormatOption = Format.text,
+    trt_version: model_options.VersionsOption = None,
     python: options.PythonOption = None,
     trtexec: options.TrtexecOption = None,
     patterns: options.PatternsOption = None,
@@ -38,16 +40,24 @@ def reduce(
         context, arguments, choice, patterns, time_limit, memory_limit
     )
     profile = options.profile(shapes, min_shapes, opt_shapes, max_shapes)
+    version = model_options.one_release(trt_version) if trt_version else None
     require_new(output)
     with (
-        open_engine(choice) as engine,
+        open_engine(choice, version, is_rtx(version)) as engine,
         request.started(request.model, profile, engine) as session,
-        open_engine(choice) as fresh,
+        open_engine(choice, version, is_rtx(version)) as fresh,
     ):
         from trt_triage.advise.model.reduce import reduce_report
         from trt_triage.reduce.reducer import reduce_model
 
-        result = reduce_report(reduce_model(session, fresh, output, keep_weights))
+        skips = None
+        if version or request.command.plugins:
+            from trt_triage.check.around import deployed
+            from trt_triage.graph.source import read_source
+
+            session = deployed(session, read_source(session.path), version)
+            skips = session.deployment.goes_around
+        result = reduce_report(reduce_model(session, fresh, output, keep_weights, skips), version)
     if format is Format.json:
         options.emit(result.model_dump_json(ensure_ascii=True) + "\n")
     elif format is Format.markdown:

@@ -9,6 +9,7 @@ from trt_triage.errors import InputError
 from trt_triage.shapes import SHAPE_FLAGS
 
 PLUGIN_FLAGS = ("--plugins", "--staticPlugins", "--dynamicPlugins")
+WORKSPACE_FLAGS = ("--workspace", "--memPoolSize")
 _POOLS = ("workspace", "dlaSRAM", "dlaLocalDRAM", "dlaGlobalDRAM", "tacticSharedMem")
 _SIZE = re.compile(r"(\d+\.?\d*|\.\d+)([BKMG]?)(iB)?", re.IGNORECASE)
 _UNITS = {"B": 0, "K": 10, "M": 20, "G": 30, "": 20}

@@ -65,6 +65,8 @@ class FixResult:
     runtime: str | ReferenceFailure | None = None
     """What the two models were compared on, or why the original does not run."""
     comparisons: list[Comparison] = field(default_factory=list)
+    behind_plugins: set[str] = field(default_factory=set)
+    """The nodes that ONNX Runtime could not reach, and so were not compared."""
     shows_nothing: bool = False
     """The outputs were empty or NaN."""
     ran: list[str] = field(default_factory=list)

@@ -10,6 +10,7 @@ from trt_triage.check.bad_shapes import explain_correction, looks_wrong
 from trt_triage.check.profiles.gaps import find_gaps
 from trt_triage.engines.session import Session
 from trt_triage.errors import InputError
+from trt_triage.fix.before_plugins import behind_plugins
 from trt_triage.fix.compare import refutes
 from trt_triage.fix.drafts import Draft, DraftBuilder
 from trt_triage.fix.editing.loading import Malformed, normalized
@@ -126,11 +127,16 @@ def _compare(search: Search, result: FixResult) -> RepairOutcome:
     if isinstance(baseline, ReferenceFailure):
         result.runtime = baseline
         return "unchecked"
+    graph = verifier.original.graph
+    behind = [graph.nodes[at] for at in behind_plugins(graph, result.deployment.is_plugin)]
+    result.behind_plugins = {node.name for node in walk(behind)}
     search.progress("comparing the result with the original")
     result.runtime = baseline.runtime
     result.comparisons = verifier.compare(baseline, search.draft, [step.grade for step in steps])
     lossy, assumed = verifier.numbers_changed, any(step.assumptions for step in steps)
     if any(refutes(comparison, assumed, lossy) for comparison in result.comparisons):
+        return "unchecked"
+    if any(result.behind_plugins.intersection(step.nodes) for step in steps):
         return "unchecked"
     if not lossy and not any(comparison.elements for comparison in result.comparisons):
         result.shows_nothing = True

@@ -37,8 +37,12 @@ def add_offers(result: CheckResult) -> None:
         if result.deployment.predicted:
             _add_idioms(result, facts, result.deployment.predicted)
         search = _OfferSearch(result, facts)
-        for blocker in (*result.blockers, *result.tolerated):
-            for part in blocker.parts:
+        parts = [part for each in (*result.blockers, *result.tolerated) for part in each.parts]
+        for part in parts:
+            part.offer = search.offer(part)
+        # One rewrite may wait on another, as a change of opset does on the newer operators.
+        if left := [part for part in parts if not part.offer and part.build is None]:
+            for part in left if search.take([p for p in parts if p.offer]) else ():
                 part.offer = search.offer(part)
 
 
@@ -65,16 +69,26 @@ class _OfferSearch:
         """The safest rewrite that takes the blocker's nodes on."""
         if isinstance(blocker.cause, BadShapes):
             return self._free_batch(blocker.cause)
-        best: Offer | None = None
-        rank = list(Grade).index
+        rank, found = list(Grade).index, []
         for name, rewrite in sorted(self._candidates(blocker), key=lambda c: rank(c[1].grade)):
-            if best and rank(best.grade) <= max(rank(rewrite.grade), rank(Grade.RANGE)):
-                break
             edited = self._edited(name, rewrite, blocker)
-            safer = edited and (best is None or rank(edited.grade) < rank(best.grade))
-            if edited and safer and self._clears(edited, rewrite, blocker):
-                best = Offer(name, rewrite.summary, edited.grade, *rewrite.example(blocker.op))
-        return best
+            if edited and self._clears(edited, rewrite, blocker):
+                offer = Offer(name, rewrite.summary, edited.grade, *rewrite.example(blocker.op))
+                if not edited.grade.needs_consent:
+                    return offer
+                found.append((rank(edited.grade), len(edited.source.graph.nodes), offer))
+        return min(found)[-1] if found else None  # Of equals, `fix` too takes the smallest.
+
+    def take(self, blockers: list[Blocker]) -> bool:
+        """Go on from the model with these blockers' rewrites applied. False if none was."""
+        start = self._facts
+        for blocker in blockers:
+            name = blocker.offer.rewrite if blocker.offer else ""
+            if name in self._rewrites and (
+                edit := self._edited(name, self._rewrites[name], blocker)
+            ):
+                self._facts, self._edits = Facts(edit.source, start.profile), {}
+        return self._facts is not start
 
     def _candidates(self, blocker: Blocker) -> Iterator[tuple[str, Rewrite]]:
         graph, site, failure = blocker.traced.graph, blocker.site, blocker.failure

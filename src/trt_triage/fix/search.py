@@ -43,7 +43,8 @@ class Search:
         self._start(draft)
 
     def _start(self, draft: Draft) -> None:
-        self.verifier = Verifier(self._original, self._normal, self.progress)
+        is_plugin = self.drafts.session.deployment.is_plugin
+        self.verifier = Verifier(self._original, self._normal, self.progress, is_plugin)
         self.steps: list[Step] = []
         self.mended = False
         self._move_to(draft)

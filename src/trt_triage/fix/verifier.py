@@ -1,7 +1,9 @@
 """What a draft is compared with, and at which shapes. The original's outputs are cached."""
 
 from collections.abc import Callable, Collection
+from functools import partial
 
+from trt_triage.fix.before_plugins import IsPlugin, before_plugins
 from trt_triage.fix.compare import Baseline, Comparison
 from trt_triage.fix.drafts import Draft
 from trt_triage.fix.frozen_batch import Batch
@@ -14,13 +16,16 @@ from trt_triage.shapes import Profile, ShapeRange
 
 
 class Verifier:
-    def __init__(self, original: Source, normal: Source, progress: Callable[[str], None]) -> None:
+    def __init__(
+        self, original: Source, normal: Source, progress: Callable[[str], None], is_plugin: IsPlugin
+    ) -> None:
         """`normal` is the original as the first draft has it."""
         self.original = self.standard = original
         """What the next step must equal: the original, until a step has changed the numbers."""
         self.batch: Batch | None = None
         """The only batch that the original takes, once the draft has been freed of it."""
         self._normal, self._progress = normal, progress
+        self._runnable = partial(before_plugins, is_plugin=is_plugin)
         self._made_for: tuple[Source, Profile, Batch | None] | None = None
         self._baseline: Baseline | ReferenceFailure | None = None
         self._compared: tuple[Source, list[Comparison]] | None = None
@@ -45,7 +50,9 @@ class Verifier:
             self._made_for, self._baseline, self._compared = wanted, None, None
             try:
                 # Only a model that was freed of its batch can show which sizes to try.
-                self._baseline = Baseline(source, profile, batch, batch and draft.source)
+                self._baseline = Baseline(
+                    self._runnable(source), profile, batch, batch and draft.source
+                )
             except ReferenceFailure as failure:
                 self._baseline = failure
         return self._baseline
@@ -55,7 +62,8 @@ class Verifier:
     ) -> list[Comparison]:
         """`baseline` is the one that was asked for last."""
         if not self._compared or self._compared[0] is not draft.source:
-            self._compared = draft.source, baseline.compare(draft.source, Grade.INTERFACE in grades)
+            runnable = self._runnable(draft.source)
+            self._compared = draft.source, baseline.compare(runnable, Grade.INTERFACE in grades)
         return self._compared[1]
 
 

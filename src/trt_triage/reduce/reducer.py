@@ -1,12 +1,16 @@
 """The search for a reproducer, and the checks that come before it is written."""
 
+from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Literal, NamedTuple
 
+from onnx import NodeProto
+
 from trt_triage.engines import Engine, EngineInfo
 from trt_triage.engines.builds import Build, OutOfTime
+from trt_triage.engines.command import BuildCommand
 from trt_triage.engines.pieces import PieceBuilder
 from trt_triage.engines.session import Session
 from trt_triage.graph.axes import Axes
@@ -72,12 +76,20 @@ class ReduceResult(NamedTuple):
     keep_weights: bool
     outcome: Reproducer | NotWritten
     builds: int
+    command: BuildCommand
 
 
 def reduce_model(
-    session: Session, fresh: Engine, output: Path, keep_weights: bool = False
+    session: Session,
+    fresh: Engine,
+    output: Path,
+    keep_weights: bool = False,
+    skips: Callable[[NodeProto], bool] | None = None,
 ) -> ReduceResult:
-    """Write `output` only if `fresh`, an engine that has run nothing yet, fails on it alike."""
+    """Write `output` only if `fresh`, an engine that has run nothing yet, fails on it alike.
+
+    `skips` tells the nodes that the session's builds go around.
+    """
     source = read_source(session.path)
     whole = Cutter(source.graph, session.job.profile)
     whole.opt.visit_until(session.first_run.done)
@@ -85,7 +97,7 @@ def reduce_model(
     pieces = PieceBuilder(session, source, keep_weights)
     outcome: Reproducer | NotWritten
     try:
-        outcome = _Reducer(pieces, whole, target).run(fresh, output)
+        outcome = _Reducer(pieces, whole, target, skips).run(fresh, output)
     except NotWritten as error:
         outcome = error
     return ReduceResult(
@@ -97,6 +109,7 @@ def reduce_model(
         keep_weights,
         outcome,
         pieces.builds,
+        session.command,
     )
 
 
@@ -105,8 +118,14 @@ def _size(piece: Piece) -> int:
 
 
 class _Reducer:
-    def __init__(self, pieces: PieceBuilder, whole: Cutter, target: Build) -> None:
-        self._pieces, self._whole, self._target = pieces, whole, target
+    def __init__(
+        self,
+        pieces: PieceBuilder,
+        whole: Cutter,
+        target: Build,
+        skips: Callable[[NodeProto], bool] | None,
+    ) -> None:
+        self._pieces, self._whole, self._target, self._skips = pieces, whole, target, skips
         self._piece: Piece | None = None
         self._minimal = False
 
@@ -149,7 +168,9 @@ class _Reducer:
         )
 
     def _isolate(self, cutter: Cutter) -> None:
-        isolator = Isolator(self._pieces, cutter, self._target)
+        skips = self._skips
+        without = {s.at for s in cutter.graph.sites() if skips(s.node)} if skips else set()
+        isolator = Isolator(self._pieces, cutter, self._target, without)
         try:
             isolator.isolate()
         finally:

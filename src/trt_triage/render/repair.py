@@ -37,7 +37,7 @@ def repair_text(result: Repair, terminal: Terminal) -> str:
                 terminal.code(step.after, "+ ", "green"),
             ]
     if result.remaining:
-        chunks += ["\n", *stream_report(result.remaining, terminal)]
+        chunks += ["\n" * (len(chunks) > 1), *stream_report(result.remaining, terminal)]
     return "".join(chunks)
 
 

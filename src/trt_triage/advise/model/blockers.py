@@ -6,7 +6,7 @@ from trt_triage.advise.diagnosis import describe
 from trt_triage.advise.model.commands import build_command
 from trt_triage.advise.model.context import in_model
 from trt_triage.advise.model.culprits import add_culprit
-from trt_triage.advise.model.deployment import add_rtx_only
+from trt_triage.advise.model.deployment import add_bad_flags, add_rtx_only
 from trt_triage.advise.model.groups import add_group, telling_line
 from trt_triage.advise.model.offers import with_offer
 from trt_triage.advise.model.predictions import describe_prediction
@@ -14,7 +14,14 @@ from trt_triage.advise.model.shapes import describe_shapes
 from trt_triage.advise.model.terms import named
 from trt_triage.check.bad_shapes import BadShapes
 from trt_triage.check.deployment import RtxOnly
-from trt_triage.check.findings import Blocker, CheckResult, Group, RecursiveFunction
+from trt_triage.check.findings import (
+    BadFlags,
+    Blocker,
+    CheckResult,
+    Group,
+    RecursiveFunction,
+    UnfitQuantization,
+)
 from trt_triage.check.prediction import Prediction
 from trt_triage.engines import EngineInfo
 from trt_triage.graph.protos import label
@@ -47,7 +54,12 @@ def _describe(
 ) -> Diagnosis:
     cause, site = blocker.cause, blocker.site
     if isinstance(cause, Group):
-        diagnosis = _describe(cause.parts[0], result, environment, fixes)
+        first = cause.parts[0]
+        # The group counts the nodes itself.
+        lead = (
+            replace(first, nodes=first.nodes[:1]) if isinstance(cause, UnfitQuantization) else first
+        )
+        diagnosis = _describe(lead, result, environment, fixes)
         add_group(diagnosis, cause, blocker, result)
     elif isinstance(cause, Prediction):
         diagnosis = describe_prediction(cause, result.build.catalog.kb)
@@ -135,6 +147,8 @@ def _add_model(diagnosis: Diagnosis, blocker: Blocker, result: CheckResult) -> N
         diagnosis.title, diagnosis.guesses = f"The function {cause.name} calls itself", []
         diagnosis.cause = f"{diagnosis.title}, which ONNX forbids and TensorRT cannot expand."
         diagnosis.in_model = InModel(kind="model", count=0)
+    elif isinstance(cause, BadFlags):
+        add_bad_flags(diagnosis, cause.names, result)
     elif site:
         if diagnosis.pattern is None:
             crashed = blocker.build and blocker.build.run.status == "crashed"

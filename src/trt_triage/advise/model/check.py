@@ -45,7 +45,9 @@ def _one_upgrade(diagnoses: list[Diagnosis]) -> None:
     """An upgrade helps only if it goes far enough for every blocker."""
     cures = [fix.upgrade for diagnosis in diagnoses for fix in diagnosis.fixes if fix.upgrade]
     for diagnosis in diagnoses if len(set(cures)) > 1 else ():
-        diagnosis.fixes = [upgrade_fix(cures)[0] if f.upgrade else f for f in diagnosis.fixes]
+        (upgrade,) = upgrade_fix(cures)
+        upgrade.detail = "An earlier release still has one of the other blockers."
+        diagnosis.fixes = [upgrade if fix.upgrade else fix for fix in diagnosis.fixes]
 
 
 def name_the_model(

@@ -1,6 +1,7 @@
 """What a report says of the user's release and flags, and of what could not be tried for them."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 
 from trt_triage.advise.model.commands import build_command, check_command
 from trt_triage.advise.model.groups import counted
@@ -32,12 +33,24 @@ def describe_flags(result: CheckResult) -> Iterator[Diagnosis]:
         cause=" ".join([*histories, *dict.fromkeys(flag.advice for flag in flags)]).strip(),
         confirmation=Confirmation(detail="From the knowledge base's table of trtexec's flags."),
         fixes=[Fix(summary=summary, applies=True, command=command, detail=tool)],
-        in_model=InModel(kind="predicted", count=0),
+        in_model=InModel(kind="flags", count=0),
     )
 
 
 def _is_before(release: str | None, other: str) -> bool:
     return in_range(release or other, f"<{other}")
+
+
+def add_bad_flags(diagnosis: Diagnosis, names: list[str], result: CheckResult) -> None:
+    deployment, them = result.deployment, ", ".join(names)
+    words = tuple(word for word in deployment.command.words if flag_name(word) not in names)
+    without = replace(deployment, command=replace(deployment.command, words=words))
+    known = f" {diagnosis.cause}" * bool(diagnosis.pattern)
+    diagnosis.title, diagnosis.guesses = f"The build fails only with {them}", []
+    diagnosis.cause = f"The model builds on {result.engine} without {them}.{known}"
+    diagnosis.in_model = InModel(kind="flags")
+    command = build_command(result.source.path, result.profile, without)
+    diagnosis.fixes.insert(0, Fix(summary=f"Build without {them}", applies=True, command=command))
 
 
 def add_rtx_only(diagnosis: Diagnosis, cause: RtxOnly, count: int, result: CheckResult) -> None:

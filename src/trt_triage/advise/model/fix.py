@@ -177,6 +177,12 @@ def _comparison_notes(result: FixResult) -> Iterator[str]:
         yield "Its nodes were sorted, and each node and tensor given a name of its own."
     if isinstance(result.runtime, Exception):
         yield f"ONNX Runtime cannot run the original model: {result.runtime}"
+    if result.behind_plugins:
+        edited = any(result.behind_plugins.intersection(step.nodes) for step in result.steps)
+        yield (
+            "ONNX Runtime cannot run a plugin, so the models were compared up to the plugins' "
+            f"inputs. {'Some' if edited else 'None'} of the rewritten nodes lie past them."
+        )
     if result.shows_nothing:
         yield "On random inputs the outputs are empty or NaN, so they show nothing."
 

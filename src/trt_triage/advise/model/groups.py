@@ -15,11 +15,14 @@ from trt_triage.check.findings import (
     NewerOpset,
     RuntimeFusion,
     RuntimeQuantization,
+    UnfitQuantization,
 )
 from trt_triage.check.prediction import Prediction
 from trt_triage.graph.protos import label
 from trt_triage.match import Finding
 from trt_triage.report import Diagnosis, Evidence, Fix
+
+_NAMED = 4
 
 
 def counted(nodes: Sequence[NodeProto]) -> str:
@@ -40,15 +43,19 @@ def add_group(diagnosis: Diagnosis, group: Group, whole: Blocker, result: CheckR
     match group:
         case RuntimeQuantization():
             _quantization(diagnosis, whole.nodes)
-            diagnosis.evidence = [
-                telling_line(part.failure) for part in group.parts if part.failure
-            ]
+            diagnosis.evidence = _a_line_each(group.parts)
         case RuntimeFusion():
             _fusion(diagnosis, whole.nodes)
         case MixedFloats():
             _mixed_floats(diagnosis, group, whole)
         case NewerOpset():
             _newer_opset(diagnosis, group, whole, result)
+        case UnfitQuantization():
+            _unfit_quantization(diagnosis, whole, result)
+        case _ if not whole.nodes:
+            names = [p.cause.detail for p in group.parts[1:] if isinstance(p.cause, Prediction)]
+            diagnosis.cause += f" The same goes for {', '.join(names[:_NAMED])}"
+            diagnosis.cause += " and more." if names[_NAMED:] else "."
         case _:
             others = counted([node for part in group.parts[1:] for node in part.nodes])
             diagnosis.cause += f" The same goes for {others}."
@@ -66,6 +73,18 @@ def _quantization(diagnosis: Diagnosis, nodes: list[NodeProto]) -> None:
     summary = "Build from the float model that this one was quantized from"
     detail = "For INT8, quantize that model statically and symmetrically, in the QDQ format."
     diagnosis.fixes = [Fix(summary=summary, applies=True, detail=detail)]
+
+
+def _unfit_quantization(diagnosis: Diagnosis, whole: Blocker, result: CheckResult) -> None:
+    by_runtime = result.source.proto.producer_name == "onnx.quantize"
+    who = "ONNX Runtime's quantizer" if by_runtime else "The quantizer"
+    diagnosis.title = f"{who} wrote Q/DQ nodes in a form that TensorRT lacks"
+    diagnosis.cause += f" In all, these fail: {counted(whole.nodes)}."
+    diagnosis.evidence = _a_line_each(whole.parts)
+
+
+def _a_line_each(parts: list[Blocker]) -> list[Evidence]:
+    return list({p.failure.wording: telling_line(p.failure) for p in parts if p.failure}.values())
 
 
 def _fusion(diagnosis: Diagnosis, nodes: list[NodeProto]) -> None:

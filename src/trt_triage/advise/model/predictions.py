@@ -14,6 +14,7 @@ _PROBLEMS = {
     "misread": "misreads this {subject}: {detail}",
     "input": "takes no {subject} input, such as {detail}",
     "output": "takes no {subject} output, such as {detail}",
+    "weight": "takes no {subject} weight, such as {detail}",
     "idiom": "{detail}",
 }
 
@@ -48,6 +49,13 @@ def upgrade_fix(cures: Sequence[str | None]) -> list[Fix]:
 
 def _own_fixes(prediction: Prediction, kb: KnowledgeBase) -> Iterator[Fix]:
     operator = kb.operator(prediction.subject)
+    if prediction.is_of_type and prediction.subject == "bfloat16":
+        yield Fix(
+            summary="Export in float32, and leave the precision to the builder",
+            before="torch.onnx.export(model, args, path)",
+            after="torch.onnx.export(model.float(), args, path)",
+            detail="Make the float tensors in `args` float32 too.",
+        )
     if prediction.kind == "operator" and operator and (edit := operator.rewrite):
         summary = f"Write it without {operator.name}, and export again"
         yield Fix(summary=summary, before=edit.before, after=edit.after, detail=edit.when)
@@ -60,7 +68,7 @@ def _advice(prediction: Prediction, kb: KnowledgeBase) -> str:
         return f"{source} {operator.note}".strip()
     if kind == "plugin" and (custom := kb.custom_operator(subject)):
         return custom.advice
-    if kind in ("input", "output") and (data_type := kb.data_type(subject)):
+    if prediction.is_of_type and (data_type := kb.data_type(subject)):
         return data_type.note
     misread = "The node parses, so the build may fail further on or compute something else."
     return misread if kind == "misread" else ""

@@ -1,6 +1,11 @@
 """The report of `reduce`."""
 
+from collections.abc import Iterator
+
 from trt_triage.advise.model.context import in_model
+from trt_triage.check.deployment import Deployment
+from trt_triage.engines.builds import Build
+from trt_triage.engines.command import PLUGIN_FLAGS, WHOLE_MODEL_FLAGS, WORKSPACE_FLAGS, flag_name
 from trt_triage.graph.protos import walk
 from trt_triage.reduce.reducer import NotWritten, ReduceResult
 from trt_triage.reduce.values import SHAPE_LENGTH, Value
@@ -21,7 +26,7 @@ _WHY_NOT = {
 }
 
 
-def reduce_report(result: ReduceResult) -> Reduction:
+def reduce_report(result: ReduceResult, version: str | None = None) -> Reduction:
     target, made = result.target, result.outcome
     report = Reduction(
         source=str(result.path),
@@ -30,8 +35,13 @@ def reduce_report(result: ReduceResult) -> Reduction:
         error=target.message or None,
         pattern=target.failure.id if target.failure else None,
         builds=result.builds,
-        notes=result.skipped_engines,
+        notes=list(result.skipped_engines),
     )
+    deployment = Deployment(
+        version, result.engine, target.catalog.kb, result.command, target.run.left_out
+    )
+    if version or result.command.words:
+        report.notes += _untried(target, deployment)
     if isinstance(made, NotWritten):
         weights = "" if result.keep_weights else " or on its weights (try --keep-weights)"
         report.detail = _WHY_NOT[made.reason].format(detail=made.detail, weights=weights)
@@ -42,13 +52,40 @@ def reduce_report(result: ReduceResult) -> Reduction:
         made.operators,
         made.minimal,
     )
-    report.trtexec_args, report.renamed = profile_flags(made.profile), made.renamed
+    report.trtexec_args, report.renamed = (
+        [*profile_flags(made.profile), *_flags(result)],
+        made.renamed,
+    )
     report.kept, report.kept_constants = list(map(_kept, made.kept)), len(made.kept)
     report.has_weights = result.keep_weights or not all(value.is_shape for value in made.kept)
+    if made.site and (limit := deployment.rtx_only(made.site.node)):
+        report.notes.append(
+            f"This failure is TensorRT-RTX's alone: TensorRT has {limit.subject}. With "
+            "--trt-version, `reduce` goes around such nodes."
+        )
     if made.site:
         culprit = made.culprit.source if made.culprit else None
         report.in_model = in_model(result.whole, made.site, culprit)
     return report
+
+
+def _untried(build: Build, deployment: Deployment) -> Iterator[str]:
+    # Loading these takes a tenth of a quick reduction, and most have no use for them.
+    from trt_triage.advise.model.deployment import untried_flags, what_was_built
+
+    yield from (f"{title}. {detail}" for title, detail in untried_flags(deployment))
+    if release := deployment.predicted:
+        yield f"TensorRT {release} itself was not run: `trt-triage check` lists what is predicted."
+    if build.part and build.passed:
+        yield what_was_built(build, deployment.engine)
+
+
+def _flags(result: ReduceResult) -> list[str]:
+    """The user's that the reproducer was built with, and that name no file of theirs."""
+    command, left_out = result.command, result.target.run.left_out
+    pools = [word for word in command.words if flag_name(word) in WORKSPACE_FLAGS]
+    apart = (*PLUGIN_FLAGS, *WHOLE_MODEL_FLAGS, *WORKSPACE_FLAGS)
+    return pools + [o for o in command.options if o not in left_out and flag_name(o) not in apart]
 
 
 def _kept(value: Value) -> Kept:

@@ -3,6 +3,7 @@
 from trt_triage.advise.model import check
 from trt_triage.advise.model.blockers import describe_blocker
 from trt_triage.advise.model.culprits import add_culprit
+from trt_triage.advise.model.groups import counted
 from trt_triage.advise.model.offers import with_offer
 from trt_triage.advise.model.shapes import describe_shapes
 from trt_triage.check.bad_shapes import BadShapes
@@ -68,6 +69,8 @@ def _add_node(diagnosis: Diagnosis, located: Located, found: LogMatch) -> None:
             built.in_model.rewrites,
             with_offer(diagnosis.fixes, blocker, result),
         )
+        if others := [node for node in blocker.nodes if node.op_type != diagnosis.op]:
+            diagnosis.cause += f" The same goes for {counted(others)}."
         if isinstance(blocker.cause, BadShapes):
             shapes = describe_shapes(blocker.cause, found.path, result.deployment)
             own.kind, own.trtexec_args = "shapes", built.in_model.trtexec_args
