@@ -226,7 +226,7 @@ class InModel(Record):
     neighbourhood: list[Neighbour] = []
     trtexec_args: list[str] = []
     """Corrected shape flags."""
-    kind: Literal["model", "shapes", "flags", "rtx-only", "predicted"] | None = None
+    kind: Literal["model", "shapes", "flags", "rtx-only", "predicted", "fp16"] | None = None
     """What the model showed the trouble to be, if it did."""
     rewrites: list[str] = []
     """Those that `fix` has for it. Empty unless they cover all of it."""

@@ -7,6 +7,7 @@ from onnx import NodeProto
 
 from trt_triage.check.bad_shapes import BadShapes
 from trt_triage.check.deployment import Deployment, RtxOnly
+from trt_triage.check.half import HalfCheck
 from trt_triage.check.prediction import Prediction
 from trt_triage.check.profiles.gaps import Gaps
 from trt_triage.engines import EngineInfo
@@ -130,6 +131,7 @@ class CheckResult:
     gaps: Gaps | None = None
     runtime_problem: str | None = None
     """Why ONNX Runtime could not try the shapes."""
+    half: HalfCheck | None = None
 
     @property
     def engine(self) -> EngineInfo:

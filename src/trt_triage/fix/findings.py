@@ -55,6 +55,8 @@ class FixResult:
     """The only batch size that the original takes, if the draft was freed of it."""
     mended: bool
     """The original is not valid ONNX, so the first step's result stood in for it."""
+    widened: bool
+    """The original goes wrong in FP16, so its float32 form stood in for it."""
     compared_at: Profile
     sizes_guessed: bool
     out_of_time: bool

@@ -55,6 +55,7 @@ def fix_model(
         elif looks_wrong(given):
             search.correct_impossible_shapes()
         search.run()
+        search.keep_in_fp32()
         result = _conclude(search, source, given)
         if result.outcome == "fixed":
             drafts.publish(search.draft)
@@ -91,6 +92,7 @@ def _conclude(search: Search, source: Source, given: TracedGraph) -> FixResult:
         rejected=search.rejected,
         frozen_batch=verifier.batch.size if verifier.batch else None,
         mended=search.mended,
+        widened=search.widened,
         compared_at=verifier.affordable(draft) if search.steps else draft.profile,
         sizes_guessed=bool(Axes(draft.source.graph, given.profile).missing),
         out_of_time=bool(draft.obstacles) and search.out_of_time,

@@ -6,6 +6,7 @@ from itertools import groupby
 
 from trt_triage.check.deployment import Deployment
 from trt_triage.check.frozen import FrozenView
+from trt_triage.check.half import HalfFault
 from trt_triage.check.prediction import Prediction, predict
 from trt_triage.engines.builds import Build
 from trt_triage.fix.editing.facts import Facts
@@ -22,7 +23,7 @@ from trt_triage.versions import bounds, in_range
 
 @dataclass(frozen=True)
 class Obstacle:
-    cause: Finding | Prediction | Batch | None
+    cause: Finding | Prediction | Batch | HalfFault | None
     """None for a model that ONNX Runtime refuses to load."""
     target: Target = field(default_factory=Target)
     build: Build | None = None

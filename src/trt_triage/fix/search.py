@@ -8,8 +8,9 @@ from operator import le
 
 from trt_triage.check.checker import check_build
 from trt_triage.check.findings import CheckResult
+from trt_triage.check.half import check_half, is_half
 from trt_triage.check.profiles.correction import Correction, correct_profile
-from trt_triage.fix import frozen_batch
+from trt_triage.fix import frozen_batch, keep_in_fp32
 from trt_triage.fix.blocking import Matches, Trial, only_blocking
 from trt_triage.fix.compare import Baseline, refutes
 from trt_triage.fix.drafts import Draft, DraftBuilder
@@ -22,6 +23,7 @@ from trt_triage.fix.verifier import Verifier
 from trt_triage.graph.axes import Axes
 from trt_triage.graph.protos import label, walk
 from trt_triage.graph.runtime.reference import Reference, ReferenceFailure
+from trt_triage.graph.runtime.widening import in_float32
 from trt_triage.graph.source import Source
 from trt_triage.graph.tracing import Tracer
 from trt_triage.report import Grade
@@ -46,7 +48,7 @@ class Search:
         is_plugin = self.drafts.session.deployment.is_plugin
         self.verifier = Verifier(self._original, self._normal, self.progress, is_plugin)
         self.steps: list[Step] = []
-        self.mended = False
+        self.mended = self.widened = False
         self._move_to(draft)
 
     def _move_to(self, draft: Draft) -> None:
@@ -122,6 +124,41 @@ class Search:
         self.verifier.batch = None
         self.drafts.discard(trial.draft)
         return False
+
+    def keep_in_fp32(self) -> None:
+        """A model in half precision can build, and still give NaN."""
+        draft, verifier, name = self.draft, self.verifier, keep_in_fp32.NAME
+        if draft.obstacles or verifier.numbers_changed or not is_half(draft.source):
+            return
+        self.progress("checking the range of FP16")
+        source = normalized(draft.source)
+        half = check_half(source, draft.profile, self.drafts.session.command)
+        edited = half and half.faults and keep_in_fp32.kept(Facts(source, draft.profile), half)
+        if not (half and edited):
+            return
+        if self.steps and edited.grade not in self.allowed:  # The other repairs are not held up.
+            self.rejected[name] = edited
+            return
+        candidate = Candidate(name, keep_in_fp32.REWRITE, Obstacle(half.faults[0]), edited.grade)
+        trial, original = (
+            Trial(edited, self.drafts.build(edited.source, draft.profile)),
+            verifier.original,
+        )
+        floors = {
+            at: index
+            for at, index in half.lost_floors.items()
+            if source.graph.nodes[at].name in edited.grades
+        }
+        verifier.original = verifier.standard = in_float32(source, floors)
+        if (
+            trial.draft.build.passed
+            and not trial.draft.obstacles
+            and self._keeps_outputs(candidate, trial)
+        ):
+            self._accept(candidate, trial, None)
+            self.widened = True
+        else:
+            verifier.original = verifier.standard = original
 
     def correct_impossible_shapes(self) -> bool:
         """Where ONNX Runtime can run the profile, a rewrite that keeps it beats narrowing it."""
@@ -266,7 +303,8 @@ class Search:
             profile=self._facts.profile,
         )
         self.steps.append(step)
-        if self.draft.source not in (self._normal, verifier.original, verifier.standard):
+        needed = (self._normal, verifier.original, verifier.standard)
+        if self.draft.source.path not in [source.path for source in needed]:
             self.drafts.discard(self.draft)
         self._move_to(draft)
         if not candidate.rewrite.same_numbers:

@@ -8,6 +8,7 @@ from trt_triage.advise.commands import TRTEXEC, TRTEXEC_BUILD
 from trt_triage.advise.model.blockers import describe_blocker, unnumbered
 from trt_triage.advise.model.commands import fix_command, trtexec_words
 from trt_triage.advise.model.deployment import describe_flags, untried_flags, what_was_built
+from trt_triage.advise.model.half import all_clear, describe_half, half_notes
 from trt_triage.advise.model.offers import REPAIR_REMEDY
 from trt_triage.advise.model.predictions import opset_notes, upgrade_fix
 from trt_triage.advise.model.shapes import describe_shapes
@@ -24,7 +25,7 @@ def check_report(result: CheckResult) -> Report:
     environment = environment_of(result)
     diagnoses = [describe_blocker(blocker, result, environment) for blocker in result.blockers]
     _one_upgrade(diagnoses)
-    diagnoses += describe_flags(result)
+    diagnoses += [*describe_half(result), *describe_flags(result)]
     passed: Outcome = "succeeded" if result.build.conclusive else "inconclusive"
     report = Report(
         source=str(result.source.path),
@@ -35,6 +36,9 @@ def check_report(result: CheckResult) -> Report:
         diagnoses=diagnoses,
         notes=[*_coverage(result), *shape_notes(result), *_of_release(result, environment)],
     )
+    if report.headline:
+        report.headline += all_clear(result.half)
+    report.notes += half_notes(result.half)
     report.notes += [warning(*each) for each in untried_flags(result.deployment)]
     report.notes += _warnings(result, report) + engine_notes(result)
     name_the_model(report, result.source.path, result.profile, result.deployment)

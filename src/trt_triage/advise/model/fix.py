@@ -12,11 +12,13 @@ from trt_triage.advise.model.check import check_report
 from trt_triage.advise.model.commands import build_command
 from trt_triage.advise.model.context import origin_of
 from trt_triage.advise.model.deployment import untried_flags, what_was_built
+from trt_triage.advise.model.half import fault_title, float32_example
 from trt_triage.advise.model.offers import REPAIR_REMEDY
 from trt_triage.advise.model.predictions import opset_notes, prediction_title
 from trt_triage.advise.model.shapes import describe_shapes, view_fix
 from trt_triage.advise.model.terms import gap_phrases, gaps_text
 from trt_triage.check.findings import CheckResult
+from trt_triage.check.half import HalfFault
 from trt_triage.check.prediction import Prediction
 from trt_triage.fix.compare import Comparison, Difference
 from trt_triage.fix.editing.rewrite import Edited
@@ -73,6 +75,8 @@ def _remaining(checked: CheckResult, model: Path) -> report.Report:
 def _step(step: Step, earlier: list[Step]) -> report.Step:
     rewrite, obstacle, first = step.candidate.rewrite, step.candidate.obstacle, step.first
     before, after = rewrite.example(first.op_type if first else None)
+    if isinstance(obstacle.cause, HalfFault):
+        before, after = float32_example(obstacle.cause)
     if step.candidate.view:
         edit = view_fix(step.candidate.view)
         before, after = edit.before, edit.after
@@ -106,6 +110,8 @@ def _error(obstacle: Obstacle) -> str:
             return evidence[0].text
         case Prediction() as prediction:
             return prediction_title(prediction)
+        case HalfFault() as fault:
+            return fault_title(fault)
         case Batch(size=size):
             return f"The model takes only a batch of {size}"
     return "ONNX Runtime refuses to load the model"
@@ -158,6 +164,8 @@ def _search_notes(result: FixResult) -> Iterator[str]:
             "The original breaks ONNX's type rules, so no runtime loads it. Outputs are compared "
             f"with the model after {first}, which only adds casts."
         )
+    if result.widened:
+        yield "The original goes wrong in FP16, so outputs are compared with its FP32 form's."
     if result.compared_at != draft.profile:
         shapes = _profile_text(result.compared_at)
         yield f"To stay within memory, outputs were compared only for {shapes}."

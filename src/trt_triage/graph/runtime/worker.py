@@ -17,6 +17,8 @@ def _load(model: bytes, folder: str) -> Any:
 
     options = onnxruntime.SessionOptions()
     options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_DISABLE_ALL
+    # In the model's own order, which is the one that memory is estimated for.
+    options.execution_order = onnxruntime.ExecutionOrder.PRIORITY_BASED
     options.log_severity_level = _SILENT
     options.enable_cpu_mem_arena = options.enable_mem_pattern = False
     # Prepacking copies the weights, which are otherwise only mapped.
