@@ -11,7 +11,7 @@ LAYERS = [
     {"match"},
     {"graph"},
     {"engines"},
-    {"confirm"},
+    {"confirm", "probes"},
     {"reduce"},
     {"check"},
     {"fix"},

@@ -19,6 +19,8 @@ from trt_triage.shapes import Profile, ShapeRange
 if TYPE_CHECKING:
     from trt_triage.engines import Engine
     from trt_triage.engines.pool import EnginePool
+    from trt_triage.probes.machine.machine import Machine
+    from trt_triage.probes.machine.process import Locate
 
 LogSource = str | bytes | PathLike[str] | BinaryIO | Iterator[bytes]
 
@@ -27,6 +29,17 @@ LogSource = str | bytes | PathLike[str] | BinaryIO | Iterator[bytes]
 class Case:
     analysis: Analysis
     report: Report
+    machine: "Machine | None" = None
+    """The one that made the log, until `observe` has looked at it."""
+
+    def observe(self) -> "Case":
+        """Run the probes, once, on the case as it will be shown."""
+        machine, self.machine = self.machine, None
+        if machine:
+            from trt_triage.advise.observed.report import observe
+
+            observe(self.report, self.analysis, machine)
+        return self
 
     def only(self, index: int) -> "Case":
         """The same case with just one of its diagnoses, and no notes."""
@@ -34,13 +47,14 @@ class Case:
         analysis = replace(self.analysis.about(finding), findings=[finding])
         diagnosis = self.report.diagnoses[index].model_copy(update={"environment": None})
         kept = {"diagnoses": [diagnosis], "notes": [], "environment": analysis.environment}
-        return Case(analysis, self.report.model_copy(update=kept))
+        return Case(analysis, self.report.model_copy(update=kept), self.machine)
 
     def select(self, indexes: Sequence[int]) -> "Case":
         """The same case with some of its diagnoses."""
         findings = [f for index, f in enumerate(self.analysis.findings) if index in indexes]
         kept = {"diagnoses": [self.report.diagnoses[index] for index in indexes]}
-        return Case(replace(self.analysis, findings=findings), self.report.model_copy(update=kept))
+        analysis = replace(self.analysis, findings=findings)
+        return Case(analysis, self.report.model_copy(update=kept), self.machine)
 
 
 @dataclass
@@ -52,6 +66,8 @@ class Triager:
     confirming: bool = True
     python: Path | None = None
     trtexec: Path | None = None
+    locate: "Locate | None" = None
+    """With it, the machine that made a log is looked at, if that is this one."""
 
     def __post_init__(self) -> None:
         self.version = self.version and checked_version(self.version)
@@ -78,13 +94,27 @@ class Triager:
             raise InputError(f"{log}: {error}") from error
 
     def _diagnose(self, chunks: Iterable[Chunk], source: str | None = None) -> Case:
-        return self.case_of(read_log(chunks, self.catalog.needles, self.catalog.vocabulary), source)
+        log = read_log(chunks, self.catalog.needles, self.catalog.vocabulary)
+        return self.case_of(log, source).observe()
 
     def case_of(self, log: Log, source: str | None = None) -> Case:
         analysis = examine(log, self.catalog, self.version)
+        machine = self._machine(log, analysis)
+        if machine and not analysis.environment.tensorrt and (release := machine.used_release):
+            analysis = examine(log, self.catalog, release)
         report = write_report(analysis, source)
         report.notes[:0] = log.notes
-        return Case(analysis, report)
+        return Case(analysis, report, machine)
+
+    def _machine(self, log: Log, analysis: Analysis) -> "Machine | None":
+        if not (self.locate and analysis.everything):
+            return None
+        text = "\n".join(message.prefix + message.text for message in log.messages)
+        if not (process := self.locate(text)):
+            return None
+        from trt_triage.probes.machine.machine import Machine
+
+        return Machine(process, text)
 
     def settle(self, case: Case, index: int) -> None:
         """Give one diagnosis its verdict, and mark the fix that was run and worked."""

@@ -16,6 +16,27 @@ Role = Literal["cause", "symptom", "follow-on", "warning", "harmless"]
 Subject = Literal[
     "sizes", "profile", "channels", "unknown-sizes", "types", "constants", "operator", "interface"
 ]
+Probe = Literal[
+    "bare-file",
+    "driver",
+    "engine-file",
+    "gpu",
+    "gpu-memory",
+    "host-memory",
+    "library",
+    "library-copies",
+    "model-file",
+    "module",
+    "onnxruntime",
+    "oom-killer",
+    "output-file",
+    "plugin",
+    "pytorch",
+    "release",
+    "toolkit-file",
+    "visible-devices",
+    "wheels",
+]
 
 # A name as TensorRT prints it: /block.1/Conv, Add_3 or (Unnamed Layer* 15) [Slice]; or as Paddle
 # makes one: conv2d (Output: tmp_7).
@@ -179,6 +200,7 @@ class Pattern(Table):
     missing: list[str] = Field(default=[], description="What to ask a reporter for.")
     near_misses: list[str] = Field(min_length=1, description="Logs that must not give it.")
     no_reproducer: str | None = Field(default=None, description="Why no model can show it.")
+    probes: list[Probe] = Field(default=[], description="What to look at on the log's machine.")
     let: dict[str, str] = Field(default={}, description="Named expressions, for every template.")
     cuda_statuses: list[int] = Field(
         default=[], description="CUDA errors that mean it, where no matcher takes their message."

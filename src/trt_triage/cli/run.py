@@ -15,6 +15,7 @@ from trt_triage.errors import InputError
 from trt_triage.match import checked_version
 from trt_triage.pipeline import Triager
 from trt_triage.watch.command import run_command
+from trt_triage.watch.descendants import Descendants
 from trt_triage.watch.live import Watcher
 from trt_triage.watch.outcome import diagnose_ended
 
@@ -46,7 +47,8 @@ def run(
     """
     # Bad options are refused before a long build, not after it.
     catalog, version = open_catalog(patterns or ()), trt_version and checked_version(trt_version)
-    with Triager(catalog, version, not no_confirm, python, trtexec) as triager:
+    descendants = Descendants(command, python)
+    with Triager(catalog, version, not no_confirm, python, trtexec, descendants.locate) as triager:
         show = partial(
             show_case,
             triager,
@@ -56,7 +58,7 @@ def run(
             brief=not everything,
         )
         watcher = Watcher(triager, show, live=format is not Format.json)
-        ended = run_command(command, log, watcher)
+        ended = run_command(command, log, watcher, descendants)
         status = ended.status
         try:
             case = diagnose_ended(triager, ended)

@@ -65,12 +65,12 @@ def find_installations() -> list[Installation]:
             found[package.site, package.rtx] = package
     folders = search_path("PATH")
     for python in _pythons(folders):
-        for package in _packages(python, _sites(python)):
+        for package in _packages(python, site_folders(python)):
             found.setdefault((package.site, package.rtx), package)
     found.pop((embedded.site, True), None)
     for trtexec in _programs([*folders, *TRTEXEC_FOLDERS], "trtexec"):
         real = trtexec.resolve()
-        found.setdefault(real, Installation("trtexec", trtexec, _trtexec_version(real)))
+        found.setdefault(real, Installation("trtexec", trtexec, trtexec_version(real)))
     return [*found.values(), embedded]
 
 
@@ -98,7 +98,7 @@ def _pythons(folders: list[Path]) -> Iterator[Path]:
         yield from _programs(homes, "python")
 
 
-def _sites(python: Path) -> list[Path]:
+def site_folders(python: Path) -> list[Path]:
     """Where this interpreter would look for packages, in order, going by the usual layouts."""
     prefix = python.parent.parent if python.parent.name in ("bin", "Scripts") else python.parent
     real = python.resolve()
@@ -133,7 +133,7 @@ def _packages(python: Path, sites: list[Path]) -> Iterator[Installation]:
                 break
 
 
-def _trtexec_version(trtexec: Path) -> str | None:
+def trtexec_version(trtexec: Path) -> str | None:
     """An unpacked archive has its libraries and headers beside bin/. A package has them in /usr."""
     roots = [trtexec.parent.parent]
     if trtexec.parent in TRTEXEC_FOLDERS:

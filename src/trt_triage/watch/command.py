@@ -18,6 +18,7 @@ from trt_triage.errors import InputError
 from trt_triage.log.lines import CHUNK
 from trt_triage.processes import adopt_orphans, crashed, describe_exit, end_with_parent
 from trt_triage.report import Evidence
+from trt_triage.watch.descendants import Descendants
 from trt_triage.watch.live import TICK, Watcher
 from trt_triage.watch.logfile import LogFile
 from trt_triage.watch.progress import Progress, Tail
@@ -61,7 +62,9 @@ class _Copier(Thread):
         self.log.write(chunk)
 
 
-def run_command(command: Sequence[str], path: Path | None, watcher: Watcher) -> Ended:
+def run_command(
+    command: Sequence[str], path: Path | None, watcher: Watcher, descendants: Descendants
+) -> Ended:
     """Watch the command until it ends. Ctrl-C, or any exception, ends all that it started."""
     log = LogFile(path)
     adopt_orphans()
@@ -79,6 +82,7 @@ def run_command(command: Sequence[str], path: Path | None, watcher: Watcher) -> 
     copier, returncode = _Copier(cast(BufferedReader, process.stdout), log), None
     try:
         copier.start()
+        descendants.follow(process.pid)
         if log.path:
             print(f"Keeping the log in {log.path}", file=sys.stderr)
         returncode = _wait(process, copier, watcher)
@@ -88,6 +92,7 @@ def run_command(command: Sequence[str], path: Path | None, watcher: Watcher) -> 
         if not isinstance(error, KeyboardInterrupt):
             raise
     finally:
+        descendants.stop()
         copier.join(_GRACE)
     if returncode is not None:
         _note_signal(copier, returncode)

@@ -60,7 +60,7 @@ class Watcher:
                 raise KeyboardInterrupt from None
             raise
         case, self.interrupted = self._triager.case_of(log, source), pipe.interrupted
-        return without_interruption(case) if self.interrupted else case
+        return (without_interruption(case) if self.interrupted else case).observe()
 
     def follow(self, read: Read, progress: Progress) -> Log:
         """Read to the end. Raises InputError."""
@@ -104,8 +104,9 @@ class Watcher:
             earlier = next((other for other in waiting if other.same_failure(finding)), None)
             if quiet or (earlier and judging.is_lasting(log, finding, earlier)):
                 progress.clear()
-                self._show(case.only(index))
-                self._shown.append(_Shown(finding, case.report.diagnoses[index].title))
+                alone = case.only(index).observe()
+                self._show(alone)
+                self._shown.append(_Shown(finding, alone.report.diagnoses[0].title))
                 continue
             self._waiting.append(finding)
             if earlier and not self._mentioned:

@@ -28,7 +28,7 @@ def diagnose_ended(triager: Triager, ended: Ended) -> Case:
     else:
         case = _after_bad_exit(triager.case_of(log), ended, ended.returncode)
     case.report.source = str(ended.log.path) if ended.log.path else None
-    return case
+    return case.observe()
 
 
 def _after_clean_exit(case: Case, log: Log) -> Case:
@@ -48,7 +48,7 @@ def _after_clean_exit(case: Case, log: Log) -> Case:
         title = "The command exited with 0 all the same"
         detail = "Its log shows that the work failed, so trt-triage exits with 1."
         report.notes.insert(0, Note(title=title, detail=detail, harmless=False))
-    return Case(analysis, report)
+    return Case(analysis, report, case.machine)
 
 
 def _after_bad_exit(case: Case, ended: Ended, returncode: int) -> Case:

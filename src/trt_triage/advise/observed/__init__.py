@@ -1,0 +1,1 @@
+"""What the probes found, in words, with the command that repairs this machine."""

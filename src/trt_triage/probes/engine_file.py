@@ -1,0 +1,64 @@
+"""An engine's file: whether it is there and whole, what it really is, and who built it."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from pathlib import Path
+
+from trt_triage.probes.machine import inputs
+from trt_triage.probes.machine.contents import ENGINE_SUFFIXES, Contents, read_contents
+from trt_triage.probes.machine.machine import Machine, Release
+from trt_triage.probes.question import Fact, Question
+from trt_triage.versions import is_rtx, shorten
+
+
+@dataclass(frozen=True)
+class EngineFile(Fact):
+    contents: Contents
+    runtime: Release | None
+    """The TensorRT that would load it."""
+    model: Path | None = None
+    """The ONNX file of the same name beside it."""
+    prefix_is_read: bool = False
+    """The program is the wrapper that wrote it."""
+
+    @property
+    def other_release(self) -> bool:
+        """Whether the releases differ, in as many places as both are known."""
+        built, loading = self.contents.release, self.runtime and self.runtime.version
+        if not (built and loading):
+            return False
+        parts = min(3, loading.count(".") + 1)
+        return is_rtx(loading) != self.contents.rtx or (
+            shorten(built, parts) != shorten(loading, parts)
+        )
+
+    @property
+    def is_faulty(self) -> bool:
+        contents = self.contents
+        if contents.kind not in ("engine", "old-engine"):
+            return contents.kind != "unknown"
+        cut = contents.size < (contents.expected or 0)
+        return cut or self.other_release or bool(contents.prefix and not self.prefix_is_read)
+
+
+def look(machine: Machine, question: Question) -> Iterator[Fact]:
+    logged = question.text("path") or question.environment.files.engine
+    if paths := inputs.given(machine, ENGINE_SUFFIXES, logged):
+        if len(paths) == 1 and not paths[0].exists():
+            yield inputs.missing(machine, paths[0], ENGINE_SUFFIXES)
+    elif not (paths := inputs.found(machine, ENGINE_SUFFIXES, logged)) and question.text("path"):
+        yield from filter(None, [inputs.absent(machine, logged, ENGINE_SUFFIXES)])
+    files = list(filter(None, (examine(machine, path, question) for path in paths[:20])))
+    # Of several, any may be the one that was loaded.
+    yield from files if len(files) == 1 else ()
+
+
+def examine(machine: Machine, path: Path, question: Question) -> EngineFile | None:
+    if not (contents := read_contents(path)):
+        return None
+    stated, model = question.environment.tensorrt, path.with_suffix(".onnx")
+    runtime = machine.tensorrt
+    if stated and not (runtime and f"{runtime.version}.".startswith(f"{stated}.")):
+        runtime = Release(stated, None)
+    wrapper = "ultralytics" in question.environment.products
+    return EngineFile(contents, runtime, model if model.is_file() else None, wrapper)

@@ -1,0 +1,1 @@
+"""What the probes read: a process's files, Python, libraries and driver."""
