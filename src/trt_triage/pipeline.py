@@ -196,6 +196,6 @@ def triage(
 ) -> Report:
     """Diagnose a log, given as text, bytes, a Path or a binary file. Raises InputError."""
     catalog = open_catalog([Path(folder) for folder in patterns])
-    engines = [Path(path) if path else None for path in (python, trtexec)]
-    with Triager(catalog, trt_version, confirm, *engines) as triager:
+    python, trtexec = (Path(path) if path else None for path in (python, trtexec))
+    with Triager(catalog, trt_version, confirm, python, trtexec) as triager:
         return triager.finish(triager.diagnose(log))

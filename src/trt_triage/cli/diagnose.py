@@ -19,6 +19,7 @@ from trt_triage.errors import InputError
 from trt_triage.fleet import Fleet
 from trt_triage.pipeline import Case, Triager
 from trt_triage.shapes import Profile
+from trt_triage.watch import origin
 from trt_triage.watch.live import Watcher
 
 app = options.new_app()
@@ -38,6 +39,7 @@ def diagnose(
     ] = None,
     format: options.FormatOption = Format.text,
     everything: options.AllOption = False,
+    here: options.HereOption = False,
     no_confirm: options.NoConfirmOption = False,
     trt_version: options.VersionOption = None,
     save_repro: options.SaveReproOption = None,
@@ -64,7 +66,8 @@ def diagnose(
     _check_usage(logs or [], model, profile)
     catalog = open_catalog(patterns or ())
     logs, fleet, unreadable = logs or [STDIN], Fleet(), []
-    with Triager(catalog, trt_version, not no_confirm, python, trtexec) as triager:
+    locate = origin.here(python) if here else origin.from_pipe if logs == [STDIN] else None
+    with Triager(catalog, trt_version, not no_confirm, python, trtexec, locate) as triager:
 
         def show(case: Case) -> None:
             if model:

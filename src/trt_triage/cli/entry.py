@@ -9,6 +9,7 @@ from importlib import import_module
 
 from trt_triage.cli import streams
 from trt_triage.errors import InputError
+from trt_triage.watch.origin import pipe_writer
 
 COMMANDS = {
     "run": "Run a command, show its progress, then diagnose it.",
@@ -33,6 +34,8 @@ def main() -> None:
     if name != "run":  # Its command must get the environment as it is.
         # numpy's BLAS starts threads that spin, on the cores that the engine needs to start.
         os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    if not name:
+        pipe_writer()  # Before it ends.
     streams.prepare()
     _unwind_on_signals()
     try:

@@ -72,6 +72,9 @@ PatternsOption = Annotated[
 NoConfirmOption = Annotated[
     bool, typer.Option("--no-confirm", help="Do not run a reproducer on an engine.")
 ]
+HereOption = Annotated[
+    bool, typer.Option("--here", help="The log was made on this machine: look at it.")
+]
 SaveReproOption = Annotated[
     Path | None,
     typer.Option("--save-repro", metavar="DIR", help="Write the reproducer and its control here."),

@@ -1,112 +1,111 @@
-"""Libraries and packages that get in each other's way, judged from file names alone."""
+"""Run every probe that needs no log, on each Python and trtexec here."""
 
-import re
-from collections import defaultdict
 from collections.abc import Iterator, Sequence
-from importlib.metadata import distributions
 from pathlib import Path
 
-from packaging.utils import canonicalize_name
-
+from trt_triage.advise.observed.terms import Terms
+from trt_triage.advise.observed.words import explained
+from trt_triage.catalog.kb import KnowledgeBase
 from trt_triage.doctor.records import Clash, Driver
-from trt_triage.engines.discover import Installation, library_version, search_path
+from trt_triage.engines import EngineChoice
+from trt_triage.engines.discover import Installation
+from trt_triage.probes import driver, library, module
+from trt_triage.probes.library_copies import Copies
+from trt_triage.probes.machine.binaries import SHARED, is_tensorrt
+from trt_triage.probes.machine.machine import Machine
+from trt_triage.probes.machine.process import like_this_one
+from trt_triage.probes.onnxruntime import OtherBuild
+from trt_triage.probes.pytorch import OtherTorch
+from trt_triage.probes.question import Fact, Question, look
+from trt_triage.probes.visible_devices import HiddenDevices
+from trt_triage.probes.wheels import MixedCuda, UnpairedBindings
 from trt_triage.versions import shorten
 
-_WHEEL = re.compile(r"tensorrt(?:-cu(?P<cuda>\d+))?(?:-(?P<part>libs|bindings))?")
+_PROBES = ("wheels", "driver", "visible-devices", "library-copies", "onnxruntime", "pytorch")
+_IDS: dict[type[Fact], str] = {
+    UnpairedBindings: "mixed-wheels",
+    MixedCuda: "mixed-wheels",
+    driver.OldDriver: "driver-too-old",
+    driver.StubDriver: "stub-libraries",
+    driver.OtherKernelDriver: "driver-mismatch",
+    HiddenDevices: "hidden-devices",
+    Copies: "rival-libraries",
+    library.MissingLibraries: "missing-libraries",
+    library.LinkedToOtherRelease: "linked-to-other-release",
+    module.Shadowed: "shadowed-module",
+    OtherBuild: "onnxruntime-build",
+    OtherTorch: "other-pytorch",
+}
 
 
-def find_clashes(installations: Sequence[Installation], driver: Driver, cwd: Path) -> list[Clash]:
-    mainline = [found for found in installations if not found.rtx]
-    library_path = search_path("LD_LIBRARY_PATH")
-    system = [*Path("/usr/lib").glob("*-linux-gnu"), Path("/usr/lib64")]
-    return [
-        *(clash for found in mainline if found.site for clash in _wheels(found.site, driver)),
-        *_rival_libraries([*library_path, *system]),
-        *_stub_driver(library_path),
-        *_different_releases(mainline),
-        *_shadowing(cwd),
-    ]
-
-
-def _wheels(site: Path, driver: Driver) -> Iterator[Clash]:
-    installed: dict[str, str] = {
-        canonicalize_name(wheel.name): wheel.version
-        for wheel in distributions(path=[str(site)])
-        if wheel.name
-    }
-    ours = [match for name in sorted(installed) if (match := _WHEEL.fullmatch(name))]
-    listing = ", ".join(f"{match[0]} {installed[match[0]]}" for match in ours)
-    cudas = {int(match["cuda"]) for match in ours if match["cuda"]}
-    releases = {_release(installed[match[0]]) for match in ours if match["part"]}
-    if len(cudas) > 1 or len(releases) > 1:
-        yield Clash(
-            id="mixed-wheels",
-            detail=f"{site} mixes TensorRT wheels that do not belong together: {listing}.",
-            fix="Uninstall them all, then install one release for one CUDA version.",
-        )
-    if cudas and driver.cuda and max(cudas) > (supported := int(driver.cuda.split(".")[0])):
-        yield Clash(
-            id="driver-too-old",
-            detail=f"{site} has TensorRT for CUDA {max(cudas)}; the driver stops at {driver.cuda}.",
-            fix=f"Update the driver, or install tensorrt-cu{supported} instead.",
-        )
-    cudnn = [version for name, version in installed.items() if name.startswith("nvidia-cudnn-cu")]
-    needs_cudnn_8 = any(installed[match[0]].startswith("8.") for match in ours)
-    if needs_cudnn_8 and cudnn and not any(version.startswith("8.") for version in cudnn):
-        yield Clash(
-            id="cudnn-major",
-            detail=f"{site} has TensorRT 8, which loads libcudnn.so.8, beside cuDNN {cudnn[0]}.",
-            fix="Install a nvidia-cudnn wheel below 9 there, or move to TensorRT 10.",
-        )
-
-
-def _rival_libraries(folders: list[Path]) -> Iterator[Clash]:
-    """The loader takes the first file with the right major version, whatever its release."""
-    by_name: dict[str, dict[str, Path]] = defaultdict(dict)
-    for folder in folders:
-        for library in sorted(folder.glob("libnv*.so.*")):
-            shared = re.fullmatch(r"libnv(infer|onnxparser|infer_plugin)\.so\.\d+", library.name)
-            if shared and (version := library_version(library)):
-                by_name[library.name].setdefault(version, folder)
-    for name, copies in by_name.items():
-        if len(copies) > 1:
-            first, *hidden = (f"{version} in {folder}" for version, folder in copies.items())
-            yield Clash(
-                id="rival-libraries",
-                detail=f"{name} is loaded as {first}, which hides {' and '.join(hidden)}.",
-                fix="Keep one TensorRT on LD_LIBRARY_PATH: the one your program was built for.",
+def find_clashes(
+    choice: EngineChoice, installations: Sequence[Installation], gpu: Driver, kb: KnowledgeBase
+) -> list[Clash]:
+    clashes: dict[tuple[str, str], Clash] = {}
+    for machine in _machines(choice, installations):
+        for fact in _facts(machine, gpu, Question(kb)):
+            (said,) = explained([fact], Terms(machine))
+            clash = Clash(
+                id=_id(fact),
+                detail=" ".join([*[f"{said.title}."] * bool(said.title), *said.facts]),
+                fix=f"{said.fix.summary}." if said.fix else "",
+                command=said.fix.command if said.fix else "",
             )
+            clashes.setdefault((clash.id, clash.command or clash.detail), clash)
+    return [*clashes.values(), *_different_releases(installations)]
 
 
-def _stub_driver(library_path: list[Path]) -> Iterator[Clash]:
-    for folder in library_path:
-        if folder.name == "stubs" and any(folder.glob("lib*.so*")):
-            yield Clash(
-                id="stub-libraries",
-                detail=f"LD_LIBRARY_PATH holds {folder}, whose libraries are only for linking.",
-                fix="Take it off LD_LIBRARY_PATH.",
-            )
+def _machines(choice: EngineChoice, installations: Sequence[Installation]) -> Iterator[Machine]:
+    """Those that the user named; or else all that were found, with the Python on PATH first."""
+    if not (choice.python or choice.trtexec):
+        usual = Machine(like_this_one())
+        yield usual
+        yield from map(usual.using, usual.environments)
+    for found in installations:
+        named = choice.python if found.kind == "python" else choice.trtexec
+        if found.kind != "embedded" and (
+            not (choice.python or choice.trtexec) or (named and named.absolute() == found.path)
+        ):
+            yield Machine(like_this_one(str(found.path)))
 
 
-def _different_releases(installations: list[Installation]) -> Iterator[Clash]:
-    releases = {_release(found.version): found for found in installations if found.version}
+def _facts(machine: Machine, gpu: Driver, question: Question) -> list[Fact]:
+    facts: list[Fact | None] = [module.shadow(machine)]
+    for binary in map(machine.loader.read, _binaries(machine)):
+        facts += library.explain(machine, binary) if binary else ()
+    facts += look(_PROBES, machine, question)
+    if gpu.cuda and not any(isinstance(fact, driver.OldDriver) for fact in facts):
+        facts.append(driver.too_old(machine, gpu.version or "?", int(gpu.cuda.split(".")[0])))
+    # A CPU build of ONNX Runtime is wrong only where it has overwritten the GPU's.
+    meant = (fact for fact in facts if not isinstance(fact, OtherBuild) or fact.gpu)
+    return [fact for fact in meant if fact and type(fact) in _IDS]
+
+
+def _binaries(machine: Machine) -> Iterator[Path]:
+    """What Python loads to reach TensorRT; trtexec; and the plugins in this folder."""
+    yield from library.of_wheels(machine)
+    if machine.program and not machine.interpreter:
+        yield machine.program
+    own = [path for path in machine.nearby if SHARED.fullmatch(path.name)]
+    for path in own[: library.MAX_BINARIES] if machine.tensorrt else ():
+        binary = machine.loader.read(path)
+        needs = [name for name in binary.needed if is_tensorrt(name)] if binary else []
+        # With the same major version, the program that loads a plugin has loaded TensorRT.
+        if not is_tensorrt(path.name) and any(name not in machine.libraries for name in needs):
+            yield path
+
+
+def _id(fact: Fact) -> str:
+    lacks = fact.lacks if isinstance(fact, library.MissingLibraries) else []
+    other_cudnn = any(lack.other and "cudnn" in lack.name for lack in lacks)
+    return "cudnn-major" if other_cudnn else _IDS[type(fact)]
+
+
+def _different_releases(installations: Sequence[Installation]) -> Iterator[Clash]:
+    releases = {shorten(f.version, 3): f for f in installations if f.version and not f.rtx}
     if len(releases) > 1:
         yield Clash(
             id="different-releases",
             detail=f"Several releases are installed: {', '.join(map(str, releases.values()))}.",
             fix="Build a plan with the release that will load it.",
         )
-
-
-def _shadowing(cwd: Path) -> Iterator[Clash]:
-    for path in (cwd / "tensorrt.py", cwd / "tensorrt" / "__init__.py"):
-        if path.is_file():
-            yield Clash(
-                id="shadowed-module",
-                detail=f"A script in this folder that imports tensorrt gets {path}.",
-                fix="Rename it.",
-            )
-
-
-def _release(version: str) -> str:
-    return shorten(version, 3)

@@ -1,14 +1,13 @@
 """The driver and its GPUs, asked of CUDA's driver API: older Jetsons have no nvidia-smi."""
 
 import ctypes
-import re
-import sys
-from pathlib import Path
+import os
 
 from trt_triage.doctor.records import Driver, Gpu
-from trt_triage.engines.discover import read_text
+from trt_triage.probes.driver import LIBRARY
+from trt_triage.probes.machine import nvidia
 
-LIBRARY = "nvcuda.dll" if sys.platform == "win32" else "libcuda.so.1"
+_PATIENCE = 10.0
 _CAPABILITY_MAJOR, _CAPABILITY_MINOR = 75, 76  # CUdevice_attribute, in cuda.h
 
 
@@ -27,6 +26,11 @@ def read_driver(library: str = LIBRARY) -> Driver:
         cuda.cuGetErrorString(error, ctypes.byref(text))
         driver.problem = f"CUDA error {error}: {(text.value or b'unknown').decode()}"
     driver.gpus = [_gpu(cuda, ordinal) for ordinal in range(count.value)]
+    # The two may number GPUs differently, so only one that is alone of its name can be told.
+    devices = nvidia.read_devices(os.environ, _PATIENCE)
+    for gpu in driver.gpus:
+        free = [device.free >> 20 for device in devices if device.name == gpu.name]
+        gpu.free_mib = free[0] if len(free) == 1 else None
     return driver
 
 
@@ -46,8 +50,4 @@ def _gpu(cuda: ctypes.CDLL, ordinal: int) -> Gpu:
 
 
 def _driver_version() -> str | None:
-    """On a Jetson the driver comes with L4T, and is known by that release."""
-    tegra = read_text(Path("/etc/nv_tegra_release"))
-    if release := re.search(r"R(\d+) \(release\), REVISION: ([\d.]+)", tegra):
-        return f"L4T {release[1]}.{release[2]}"
-    return read_text(Path("/sys/module/nvidia/version")).strip() or None
+    return f"L4T {release}" if (release := nvidia.l4t()) else nvidia.kernel_driver()

@@ -97,15 +97,15 @@ def _opened_by_name(machine: Machine, name: str, asked: str) -> Iterator[Fact]:
         yield _plan(machine, None, {name: None}, _cuda(machine, [name]))
 
 
-def of_wheels(machine: Machine) -> list[Binary]:
+def of_wheels(machine: Machine) -> list[Path]:
     """The bindings and providers that Python loads to reach TensorRT."""
-    return list(filter(None, map(machine.loader.read, machine.in_sites(*_OF_WHEELS))))
+    return machine.in_sites(*_OF_WHEELS)
 
 
 def suspects(machine: Machine) -> Iterator[Binary]:
     """Those that the command or the log names come first."""
     nearby = [path for path in machine.nearby if SHARED.fullmatch(path.name)]
-    wheels = machine.in_sites(*_OF_WHEELS)
+    wheels = of_wheels(machine)
     paths = [
         *([machine.program] if machine.program and not machine.interpreter else []),
         *(path for path in machine.named if SHARED.fullmatch(path.name)),

@@ -12,13 +12,13 @@ from trt_triage.probes.machine.process import Locate, Process, is_python, like_t
 _MAX_SIBLINGS = 64
 
 
-def here(python: str | None) -> Locate:
+def here(python: "os.PathLike[str] | None") -> Locate:
     """For `--here`: the pipe's writer if it was seen, or else a process like this one."""
-    writer = pipe_writer()
+    writer, named = pipe_writer(), os.path.abspath(python) if python else None
 
     def locate(log: str) -> Process:
         known = writer and _made(*writer, log)
-        return (writer[0] if writer and known else like_this_one())._replace(python=python)
+        return (writer[0] if writer and known else like_this_one())._replace(python=named)
 
     return locate
 
@@ -41,7 +41,7 @@ def _made(process: Process, has_tensorrt: bool, log: str) -> bool:
 
 @cache
 def pipe_writer() -> tuple[Process, bool] | None:
-    """The process that writes to standard input, past any `tee`, and whether it has TensorRT loaded.
+    """What writes to standard input, past any `tee`, and whether it has TensorRT loaded.
 
     It may soon be gone, so this is first called before anything slow is imported.
     """

@@ -22,7 +22,7 @@ def engine_report(
 ) -> Report:
     """It is held to `version`, or else to the TensorRT that was named, or else to the one here."""
     command = [str(trtexec.absolute())] if trtexec and not python else []
-    machine = Machine(like_this_one(*command, python=python and str(python.absolute())))
+    machine = Machine(like_this_one(*command, python=str(python.absolute()) if python else None))
     if not (version or python or trtexec or machine.tensorrt):
         machine = _with_tensorrt(machine)
     environment = Environment(tensorrt=version, rtx=is_rtx(version))
@@ -46,9 +46,7 @@ def engine_report(
 
 def _with_tensorrt(machine: Machine) -> Machine:
     """With none in the Python on PATH: that of the folder's environment, or else trtexec's."""
-    for environment in machine.environments:
-        other = Machine(machine.process)
-        other.interpreter = environment
+    for other in map(machine.using, machine.environments):
         if other.tensorrt:
             return other
     return Machine(like_this_one("trtexec")) if machine.which("trtexec") else machine

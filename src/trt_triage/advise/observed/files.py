@@ -27,7 +27,7 @@ WHAT: dict[Kind, str] = {
 }
 _WHY: dict[Kind, str] = {
     "empty": "Whatever wrote it made the file, and then failed or was stopped.",
-    "lfs-pointer": "The repository was cloned or downloaded without Git LFS, which holds the real file.",
+    "lfs-pointer": "It was cloned or downloaded without Git LFS, which holds the real file.",
     "web-page": "A download saved the page that shows the file, and not the file.",
 }
 _BY_CONTENT = "TensorRT goes by what a file holds, whatever it is called."
@@ -51,7 +51,8 @@ def header_fact(contents: Contents, terms: Terms) -> str:
         return f"{path} has {contents.size:,} bytes, and its first ones are {_like(contents)}."
     built = f"was built by {_release(contents.release)}" if contents.release else "is an ONNX model"
     if contents.size < contents.expected:
-        return f"{path} {built}, and has {contents.size:,} of the {contents.expected:,} bytes that its header counts."
+        held = f"{contents.size:,} of the {contents.expected:,} bytes"
+        return f"{path} {built}, and has {held} that its header counts."
     extra = contents.size - contents.expected
     return f"{path} {built}, and " + (
         f"has {extra:,} bytes after its end." if extra else f"is whole ({contents.size:,} bytes)."
@@ -119,7 +120,7 @@ def _sound_engine(fact: EngineFile, terms: Terms) -> Explanation:
     if fact.contents.is_whole and fact.runtime and not fact.contents.prefix:
         said.status, said.title = (
             "ruled-out",
-            f"{fact.contents.path.name} is whole and of this release, so the fault is in how it is loaded",
+            f"{fact.contents.path.name} is sound, so the fault is in how it is loaded",
         )
         said.facts.append(f"{_release(fact.runtime.version)} is installed.")
         said.cause = (

@@ -73,9 +73,7 @@ def _old_driver(fact: OldDriver, terms: Terms) -> Explanation:
         )
     user = str(fact.wheels[0]) if fact.wheels else "The program"
     return Explanation(
-        [
-            f"{user} is for CUDA {fact.needed}, and driver {fact.version} stops at CUDA {fact.supported}."
-        ],
+        [f"{user} is for CUDA {fact.needed}, and the driver stops at CUDA {fact.supported}."],
         f"Driver {fact.version} is too old for a CUDA {fact.needed} build",
         f"CUDA {fact.needed} needs {newer}. PyTorch may still work, as it brings its own CUDA.",
         fix,

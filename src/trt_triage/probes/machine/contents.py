@@ -39,6 +39,12 @@ class Contents:
         return self.expected == self.size
 
 
+def is_meant_as_engine(path: Path) -> bool:
+    """By its name, or by its first bytes unless it is named as a model."""
+    contents = None if path.suffix == ".onnx" else read_contents(path)
+    return bool(contents and (path.suffix in ENGINE_SUFFIXES or "engine" in contents.kind))
+
+
 def read_contents(path: Path) -> Contents | None:
     """None unless it is a regular file that can be read."""
     try:

@@ -66,7 +66,7 @@ class Machine:
         return files_under(self.folder)
 
     def mentions(self, name: str) -> bool:
-        """Whether the command, or a script or a small configuration that it names, has this word."""
+        """Whether the command, or a script or configuration that it names, has this word."""
         return bool(re.search(rf"(?<![\w.-]){re.escape(name)}(?![\w.-])", self._said))
 
     @cached_property
@@ -84,6 +84,12 @@ class Machine:
         if not sites or (found and self._is_in_log(found)):
             return found
         return next(filter(self._is_in_log, self.environments), None)
+
+    def using(self, interpreter: Interpreter) -> "Machine":
+        """The same, as another Python sees it."""
+        other = Machine(self.process, self.log)
+        other.interpreter = interpreter
+        return other
 
     def _is_in_log(self, interpreter: Interpreter) -> bool:
         sites = (str(folder) for folder in interpreter.path if folder.name.endswith("-packages"))
