@@ -7,6 +7,7 @@ from itertools import count
 
 import onnx
 import pytest
+from projects import Project
 
 from trt_triage.advise.model.check import check_report
 from trt_triage.advise.model.reduce import reduce_report
@@ -58,6 +59,16 @@ def other_rtx(request):
             pytest.skip(f"cannot install TensorRT-RTX {OTHER_RTX}: {result.stderr[-200:]}")
         done.touch()
     return python
+
+
+@pytest.fixture
+def project(tmp_path, monkeypatch):
+    """A user's folder, made the current one, with an empty virtual environment."""
+    for variable in ("LD_LIBRARY_PATH", "CUDA_VISIBLE_DEVICES"):
+        monkeypatch.delenv(variable, raising=False)
+    made = Project(tmp_path / "project")
+    monkeypatch.chdir(made.folder)
+    return made
 
 
 @pytest.fixture

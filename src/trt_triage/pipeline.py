@@ -6,15 +6,18 @@ from contextlib import suppress
 from dataclasses import dataclass, replace
 from os import PathLike
 from pathlib import Path
+from time import monotonic
 from typing import TYPE_CHECKING, BinaryIO
 
 from trt_triage.advise import write_report
+from trt_triage.advise.next_step import confirm_with
 from trt_triage.catalog import Catalog, open_catalog
 from trt_triage.errors import InputError
 from trt_triage.log import Chunk, Log, read_chunks, read_log
 from trt_triage.match import Analysis, checked_version, examine
 from trt_triage.report import Confirmation, Report
 from trt_triage.shapes import Profile, ShapeRange
+from trt_triage.versions import is_rtx
 
 if TYPE_CHECKING:
     from trt_triage.engines import Engine
@@ -68,6 +71,8 @@ class Triager:
     trtexec: Path | None = None
     locate: "Locate | None" = None
     """With it, the machine that made a log is looked at, if that is this one."""
+    runs: bool = False
+    """It runs the command whose log it reads."""
 
     def __post_init__(self) -> None:
         self.version = self.version and checked_version(self.version)
@@ -77,6 +82,9 @@ class Triager:
         return self
 
     def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def close(self) -> None:
         if self._pool:
             self._pool.close()
 
@@ -100,10 +108,17 @@ class Triager:
     def case_of(self, log: Log, source: str | None = None) -> Case:
         analysis = examine(log, self.catalog, self.version)
         machine = self._machine(log, analysis)
-        if machine and not analysis.environment.tensorrt and (release := machine.used_release):
+        release = machine.used_release if machine and not analysis.environment.tensorrt else None
+        if release and (is_rtx(release) or analysis.may_be(f"=={release}")):
             analysis = examine(log, self.catalog, release)
         report = write_report(analysis, source)
         report.notes[:0] = log.notes
+        for finding, diagnosis in zip(analysis.findings, report.diagnoses, strict=True):
+            diagnosis.confirm_with = (
+                None
+                if self.runs
+                else confirm_with(finding, diagnosis, analysis, machine is not None)
+            )
         return Case(analysis, report, machine)
 
     def _machine(self, log: Log, analysis: Analysis) -> "Machine | None":
@@ -146,12 +161,14 @@ class Triager:
             self.settle(case, index)
         return case.report
 
-    def add_model(self, case: Case, model: Path, profile: Profile) -> None:
+    def add_model(
+        self, case: Case, model: Path, profile: Profile, time_limit: float | None = None
+    ) -> None:
         """Finish the case with the model at hand. An empty `profile` means the log's own."""
         from trt_triage.engines import EngineUnavailable
         from trt_triage.engines.command import BuildCommand
         from trt_triage.engines.memory import memory_limit
-        from trt_triage.engines.session import open_session
+        from trt_triage.engines.session import TIME_LIMIT, open_session
 
         environment, checked = case.analysis.environment, None
         logged = environment.shapes.items()
@@ -164,7 +181,7 @@ class Triager:
                 suppress(EngineUnavailable),
                 memory_limit(model, engine),
                 open_session(
-                    model, profile, engine, lambda: self.catalog, command=command
+                    model, profile, engine, lambda: self.catalog, time_limit or TIME_LIMIT, command
                 ) as session,
             ):
                 from trt_triage.fix.checking import check_and_offer
@@ -175,6 +192,27 @@ class Triager:
 
         found = match_log(case.analysis, model, profile, checked)
         add_model(self.finish(case), case.analysis, found)
+
+    def try_flags(self, case: Case, model: Path, failed: Sequence[str], deadline: float) -> None:
+        """Build the model with each corrected command of the first diagnosis, until one works."""
+        from trt_triage.advise.tried import corrected_commands, record_trial
+        from trt_triage.confirm.flags import builds_with
+        from trt_triage.engines import EngineUnavailable
+        from trt_triage.engines.progress import Progress
+
+        diagnosis, environment = case.report.diagnoses[0], case.analysis.environment
+        engine = self._engine_for(case.analysis)
+        with suppress(EngineUnavailable), Progress() as progress:
+            for fix, words in corrected_commands(diagnosis, environment):
+                left = deadline - monotonic()
+                if left < 1 or not engine.info.is_release(environment.tensorrt or "0"):
+                    return
+                progress(f"building {model.name} with {fix.flags or 'the corrected command'}")
+                built = builds_with(words, failed, model, engine, left)
+                if built is not None:
+                    record_trial(diagnosis, fix, built, str(engine.info))
+                if built:
+                    return
 
     def _engine_for(self, analysis: Analysis) -> "Engine":
         from trt_triage.engines import EngineChoice

@@ -245,6 +245,8 @@ class Diagnosis(Advice):
     repeats: int = 1
     confirmation: Confirmation = Field(default_factory=Confirmation)
     observed: Observed | None = None
+    confirm_with: str | None = None
+    """A command that would try it on the user's own model or machine."""
     fixes: list[Fix] = []
     guesses: list[str] = []
     """For an unknown error, the patterns with the nearest wording."""

@@ -5,13 +5,15 @@ from pathlib import Path
 
 import pytest
 from engine_helpers import environment, linux_only
+from projects import needs_compiler
 from typer.testing import CliRunner
 
+from trt_triage.catalog import default_catalog
 from trt_triage.cli.doctor import app
 from trt_triage.doctor.clashes import find_clashes
 from trt_triage.doctor.gpu import read_driver
 from trt_triage.doctor.records import Checkup, Driver, EngineState, Gpu
-from trt_triage.engines import discover
+from trt_triage.engines import EngineChoice, discover
 from trt_triage.engines.discover import Installation
 
 pytestmark = [linux_only, pytest.mark.usefixtures("bare_machine")]
@@ -79,8 +81,10 @@ def test_it_reads_what_the_driver_says(tmp_path, init, gpus, problem):
     assert (driver.cuda, driver.gpus, driver.problem) == ("12.2", gpus, problem)
 
 
-def clashes(folder, *installations):
-    return [clash.id for clash in find_clashes(installations, Driver(cuda="12.2"), folder)]
+def clashes(python, *installations):
+    found = [Installation("python", python), *installations]
+    driver = Driver(version="535.54", cuda="12.2")
+    return find_clashes(EngineChoice(python), found, driver, default_catalog().kb)
 
 
 @pytest.mark.parametrize(
@@ -89,37 +93,48 @@ def clashes(folder, *installations):
         ("tensorrt-10.3.0 tensorrt_cu12_libs-10.3.0 tensorrt_cu12_bindings-10.3.0", []),
         ("tensorrt-8.6.1.post1 tensorrt_libs-8.6.1 nvidia_cudnn_cu12-8.9.7", []),
         ("tensorrt_cu12_libs-10.3.0 tensorrt_cu12_bindings-10.1.0", ["mixed-wheels"]),
+        ("tensorrt_lean_cu12_libs-11.3.0 tensorrt_lean_cu12_bindings-11.4.0", ["mixed-wheels"]),
+        ("tensorrt_cu12_libs-10.3.0 tensorrt_lean_cu12_libs-11.4.0", []),
         ("tensorrt_cu11_libs-10.3.0 tensorrt_cu12_libs-10.3.0", ["mixed-wheels"]),
         ("tensorrt_cu13_libs-10.13.3", ["driver-too-old"]),
-        ("tensorrt-8.6.1 nvidia_cudnn_cu12-9.1.0", ["cudnn-major"]),
+        ("trt_triage-0.1.0 tensorrt_rtx_cu13_libs-1.7.1", []),
     ],
 )
-def test_wheels_that_clash(tmp_path, wheels, expected):
+def test_wheels_that_clash(project, wheels, expected):
     for wheel in wheels.split():
-        name, version = wheel.split("-")
-        (tmp_path / f"{wheel}.dist-info").mkdir()
-        (tmp_path / f"{wheel}.dist-info/METADATA").write_text(f"Name: {name}\nVersion: {version}\n")
-    assert clashes(tmp_path, Installation("python", Path("python"), site=tmp_path)) == expected
+        project.install(*wheel.split("-"))
+    assert [clash.id for clash in clashes(project.python)] == expected
 
 
-def test_libraries_that_hide_each_other(tmp_path, monkeypatch):
-    for folder, version in {"a": "8.2.1", "b": "8.6.1", "c": "10.3.0", "stubs": "7.0.0"}.items():
-        library = tmp_path / folder / f"libnvinfer.so.{version}"
+@needs_compiler
+def test_a_named_python_is_searched_for_what_its_bindings_lack(project):
+    project.install("tensorrt", "8.5.3.1", {"tensorrt/tensorrt.so": ["libcudnn.so.8"]})
+    project.install("nvidia_cudnn_cu11", "9.1.0", {"nvidia/cudnn/lib/libcudnn.so.9": []})
+    (clash,) = clashes(project.python)
+    assert clash.id == "cudnn-major"
+    assert clash.command.startswith("env/bin/python -m pip install 'nvidia-cudnn-cu11==8.*'")
+
+
+def test_libraries_that_hide_each_other(project, tmp_path, monkeypatch):
+    folders = {"a": "libnvinfer.so.8.2.1", "b": "libnvinfer.so.8.6.1", "c": "libnvinfer.so.10.3.0"}
+    folders["stubs"] = "libcuda.so.1.0.0"
+    for folder, name in folders.items():
+        library = tmp_path / folder / name
         library.parent.mkdir()
         library.touch()
-        library.with_name(f"libnvinfer.so.{version.split('.')[0]}").symlink_to(library)
-    monkeypatch.setenv("LD_LIBRARY_PATH", ":".join(map(str, sorted(tmp_path.iterdir()))))
-    rival, stubs = find_clashes([], Driver(), tmp_path)
+        library.with_name(name.rsplit(".", 2)[0]).symlink_to(library)
+    monkeypatch.setenv("LD_LIBRARY_PATH", ":".join(str(tmp_path / folder) for folder in folders))
+    stubs, rival = clashes(project.python)
     assert rival.detail.startswith(f"libnvinfer.so.8 is loaded as 8.2.1 in {tmp_path / 'a'}")
-    assert stubs.id == "stub-libraries"
+    assert (stubs.id, "stubs" in stubs.command) == ("stub-libraries", False)
 
 
-def test_two_releases_and_a_shadowing_file(tmp_path):
+def test_two_releases_and_a_shadowing_file(project):
     python = Installation("python", Path("python"), "8.6.1.6")
-    assert clashes(tmp_path, python, Installation("trtexec", Path("trtexec"), "8.6.1")) == []
-    (tmp_path / "tensorrt.py").touch()
-    found = clashes(tmp_path, python, Installation("trtexec", Path("trtexec"), "8.5.3"))
-    assert found == ["different-releases", "shadowed-module"]
+    assert clashes(project.python, python, Installation("trtexec", Path("trtexec"), "8.6.1")) == []
+    Path("tensorrt.py").touch()
+    found = clashes(project.python, python, Installation("trtexec", Path("trtexec"), "8.5.3"))
+    assert [clash.id for clash in found] == ["shadowed-module", "different-releases"]
 
 
 def test_markdown_leaves_out_the_users_name(monkeypatch):

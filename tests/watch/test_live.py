@@ -232,7 +232,7 @@ def test_a_server_that_is_never_quiet_has_its_recurring_error_shown(watch):
 
 def test_a_failure_that_comes_back_is_said_to(watch):
     during, _ = watch([UNKNOWN, *SILENCE, BUILT, *SILENCE, UNKNOWN, *SILENCE])
-    assert [what.split()[-1] for _, what in during] == ["error", "it.", "back."]
+    assert [what.split()[-1] for _, what in during] == ["knows", "it.", "back."]
 
 
 def test_the_finished_log_corrects_what_was_shown_too_early(watch):

@@ -15,6 +15,7 @@ from trt_triage.engines import EngineChoice
 from trt_triage.engines.pool import EnginePool
 from trt_triage.engines.session import TIME_LIMIT
 from trt_triage.errors import InputError
+from trt_triage.probes.machine.contents import is_meant_as_engine
 from trt_triage.render.matrix import Pair, matrix_markdown, matrix_text
 from trt_triage.report import Report
 from trt_triage.shapes import Profile
@@ -82,6 +83,12 @@ def _reports(
     engines: EnginePool,
 ) -> dict[str | None, Report]:
     """The releases that share an engine share its first build."""
+    if is_meant_as_engine(model):
+        from trt_triage.advise.observed.engine import engine_report
+
+        return {
+            r: engine_report(model, request.load_catalog(), r, engines.choice) for r in releases
+        }
     reports, nearest = {}, {r: engines.engine(r, is_rtx(r)) for r in releases}
     for engine in dict.fromkeys(nearest.values()):
         with request.started(model, profile, engine) as session:

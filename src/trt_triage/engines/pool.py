@@ -10,14 +10,14 @@ from trt_triage.engines.discover import Installation
 
 class EnginePool:
     def __init__(self, choice: EngineChoice) -> None:
-        self._choice = choice
+        self.choice = choice
         self._by_version: dict[tuple[str | None, bool], Engine] = {}
         self._engines: dict[Installation, Engine] = {}
 
     def engine(self, near: str | None, rtx: bool) -> Engine:
         """The engine for a log of this version, which may be the one for other versions too."""
         if (near, rtx) not in self._by_version:
-            ranked = candidates(self._choice, near, rtx)
+            ranked = candidates(self.choice, near, rtx)
             best = ranked[0]
             if best not in self._engines:
                 self._engines[best] = _Remembering(FirstThatStarts(ranked))

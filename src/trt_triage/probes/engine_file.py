@@ -1,14 +1,18 @@
 """An engine's file: whether it is there and whole, what it really is, and who built it."""
 
+import re
 from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
+from trt_triage.engines.discover import read_text
 from trt_triage.probes.machine import inputs
 from trt_triage.probes.machine.contents import ENGINE_SUFFIXES, Contents, read_contents
 from trt_triage.probes.machine.machine import Machine, Release
 from trt_triage.probes.question import Fact, Question
 from trt_triage.versions import is_rtx, shorten
+
+MAX_SCRIPTS = 40
 
 
 @dataclass(frozen=True)
@@ -20,6 +24,8 @@ class EngineFile(Fact):
     """The ONNX file of the same name beside it."""
     prefix_is_read: bool = False
     """The program is the wrapper that wrote it."""
+    builder: tuple[Path, ...] = ()
+    """The script beside it that builds it, and that script's argument if it takes one."""
 
     @property
     def other_release(self) -> bool:
@@ -61,4 +67,18 @@ def examine(machine: Machine, path: Path, question: Question) -> EngineFile | No
     if stated and not (runtime and f"{runtime.version}.".startswith(f"{stated}.")):
         runtime = Release(stated, None)
     wrapper = "ultralytics" in question.environment.products
-    return EngineFile(contents, runtime, model if model.is_file() else None, wrapper)
+    return EngineFile(
+        contents, runtime, model if model.is_file() else None, wrapper, _builder(machine, path)
+    )
+
+
+def _builder(machine: Machine, engine: Path) -> tuple[Path, ...]:
+    """One that builds an engine, and writes it to this name or to its first argument."""
+    for script in [file for file in machine.nearby if file.suffix == ".py"][:MAX_SCRIPTS]:
+        source = read_text(script) if script.is_file() and script.stat().st_size < 1 << 18 else ""
+        if "build_serialized_network" in source and script not in machine.named:
+            if re.search(rf"""["'/]{re.escape(engine.name)}["']""", source):
+                return (script,)
+            if re.search(r"""open\(sys\.argv\[1\], *["']wb""", source):
+                return script, engine
+    return ()

@@ -50,7 +50,7 @@ def look(machine: Machine, question: Question) -> Iterator[Fact]:
         return
     if hidden := shadow(machine, module):
         yield hidden
-    elif not (found := interpreter.find(module)):
+    elif not (found := interpreter.find(module, machine.script_folder)):
         yield _not_installed(machine, interpreter, module)
     elif found.is_dir():
         yield Remains(module, found)
@@ -62,6 +62,8 @@ def shadow(machine: Machine, module: str = "tensorrt") -> Shadowed | None:
     interpreter = machine.interpreter
     first = interpreter.find(module, machine.script_folder) if interpreter else None
     if not (interpreter and first) or any(part.endswith("-packages") for part in first.parts):
+        return None
+    if first.is_dir():  # A folder with no code yields to any package.
         return None
     by = first.parent if first.name == "__init__.py" else first
     if any(by.glob("*.so")) or any(by.glob("*.pyd")):  # TensorRT itself, on PYTHONPATH.

@@ -7,6 +7,7 @@ from trt_triage.advise.observed.report import own_fixes
 from trt_triage.advise.observed.terms import Explanation, Terms
 from trt_triage.advise.observed.words import explained
 from trt_triage.catalog import Catalog
+from trt_triage.engines import EngineChoice
 from trt_triage.errors import InputError
 from trt_triage.match import Analysis
 from trt_triage.probes.engine_file import EngineFile, examine
@@ -18,9 +19,10 @@ from trt_triage.versions import is_rtx
 
 
 def engine_report(
-    path: Path, catalog: Catalog, version: str | None, python: Path | None, trtexec: Path | None
+    path: Path, catalog: Catalog, version: str | None, choice: EngineChoice
 ) -> Report:
     """It is held to `version`, or else to the TensorRT that was named, or else to the one here."""
+    python, trtexec = choice.python, choice.trtexec
     command = [str(trtexec.absolute())] if trtexec and not python else []
     machine = Machine(like_this_one(*command, python=str(python.absolute()) if python else None))
     if not (version or python or trtexec or machine.tensorrt):

@@ -110,6 +110,10 @@ def _engine(fact: EngineFile, terms: Terms) -> Explanation:
         )
         said.facts.insert(0, f"The engine starts after {contents.prefix:,} bytes of header.")
         said.fix, said.remedy = _cut_prefix(contents, terms), None
+    if said.remedy and fact.builder and (python := terms.machine.interpreter):
+        said.fix = cure(
+            "Build it again, with this TensorRT", terms.line(python.program, *fact.builder)
+        )
     said.files = {"engine": terms.path(contents.path)}
     said.files |= {"model": terms.path(fact.model)} if fact.model else {}
     return said

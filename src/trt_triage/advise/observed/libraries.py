@@ -35,6 +35,7 @@ def _product(library: str) -> str:
 @explain.register
 def _missing(fact: MissingLibraries, terms: Terms) -> Explanation:
     who = fact.binary.name if fact.binary else "The program"
+    who = "TensorRT" if who.startswith("tensorrt") else who
     names = listed([lack.name for lack in fact.lacks])
     one = len(fact.lacks) == 1
     absent = [lack for lack in fact.lacks if not lack.found]

@@ -50,9 +50,11 @@ class Terms:
         """With the installer that made this environment, and for its very interpreter."""
         interpreter = self.machine.interpreter
         python: str | Path = interpreter.program if interpreter else "python"
+        start = self.line(python, "-m", "pip", action, *["-y"] * (action != "install"))
         if interpreter and interpreter.uses_uv:
-            return self.line("uv", "pip", action, "-p", python, *arguments)
-        return self.line(python, "-m", "pip", action, *["-y"] * (action != "install"), *arguments)
+            start = self.line("uv", "pip", action, "-p", python)
+        words = (self.path(word) if isinstance(word, Path) else word for word in arguments)
+        return " ".join([start, *(shells.quote(word, self.shell) for word in words)])
 
     def prepend(self, variable: str, folders: Sequence[Path]) -> str:
         if self.shell == "sh":

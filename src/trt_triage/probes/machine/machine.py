@@ -14,6 +14,7 @@ from trt_triage.probes.machine.folders import files_under, index, matching, path
 from trt_triage.probes.machine.interpreter import Interpreter, Wheel, ask, from_layout
 from trt_triage.probes.machine.loader import Loader
 from trt_triage.probes.machine.process import Process, is_python
+from trt_triage.versions import shorten
 
 TENSORRT_WHEEL = re.compile(
     r"(?P<family>tensorrt(?:-lean|-dispatch|-rtx)?)(?:-cu(?P<cuda>\d+))?(?:-(?P<part>libs|bindings))?"
@@ -131,10 +132,12 @@ class Machine:
     def wheels(self) -> dict[str, Wheel]:
         return self.interpreter.wheels if self.interpreter else {}
 
-    @property
+    @cached_property
     def tensorrt_wheels(self) -> list[tuple[Wheel, re.Match[str]]]:
+        """Less the TensorRT-RTX that came with trt-triage, unless the program uses it."""
+        embedded = "trt-triage" in self.wheels and "tensorrt_rtx" not in self.log + self._said
         named = ((wheel, TENSORRT_WHEEL.fullmatch(name)) for name, wheel in self.wheels.items())
-        return [(wheel, parts) for wheel, parts in named if parts]
+        return [(w, parts) for w, parts in named if parts and not (embedded and "rtx" in w.name)]
 
     @cached_property
     def loader(self) -> Loader:
@@ -188,10 +191,9 @@ class Machine:
             version = trtexec_version(self.program.resolve())
             return Release(version, self.program) if version else None
         if self.interpreter:
-            wheels = self.tensorrt_wheels
-            libraries = [wheel for wheel, parts in wheels if parts["part"] == "libs"]
-            found = {w.version.partition(".post")[0] for w in libraries or [w for w, _ in wheels]}
-            return Release(found.pop(), self.interpreter.program) if len(found) == 1 else None
+            found = {shorten(w.version, 3): w.version for w, _ in self.tensorrt_wheels}
+            version = found.popitem()[1].partition(".post")[0] if len(found) == 1 else None
+            return Release(version, self.interpreter.program) if version else None
         binary = self.loader.read(self.program) if self.program else None
         for name in binary.needed if binary else ():
             if binary and name.startswith("libnvinfer.so"):
@@ -204,12 +206,9 @@ class Machine:
     def used_release(self) -> str | None:
         """The installed release, where the log can be from no other: its script imports it."""
         imports = any(map(self.mentions, ("tensorrt", "tensorrt_rtx"))) or "tensorrt" in self.log
-        sure = self.process.command and imports and "onnxruntime" not in self.log
-        found = (
-            re.match(r"\d{1,2}(\.\d{1,3}){1,2}", self.tensorrt.version)
-            if sure and self.tensorrt
-            else None
-        )
+        if not (imports and "onnxruntime" not in self.log and self.interpreter and self.tensorrt):
+            return None
+        found = re.match(r"\d{1,2}(\.\d{1,3}){1,2}", self.tensorrt.version)
         return found[0] if found else None
 
     @cached_property
