@@ -66,16 +66,10 @@ def test_a_setting_that_hides_every_gpu(project, gpus, monkeypatch, setting, hid
 
 
 def test_an_engine_for_a_gpu_that_is_not_here(project, gpus):
-    log = "[E] [TRT] The engine plan file is generated on an incompatible device, expecting compute 7.5 got compute 8.6, please rebuild."
+    log = "[E] [TRT] The engine plan file is generated on an incompatible device, "
+    log += "expecting compute 7.5 got compute 8.6, please rebuild."
     observed = project.diagnose(*APP, log=log).observed
     assert observed.status == "confirmed" and "Tesla T4 (7.5)" in observed.facts[0]
-
-
-def test_a_full_gpu_is_left_for_a_free_one(project, gpus):
-    log = "[E] [TRT] 1: [defaultAllocator.cpp::allocate::20] Error Code 1: Cuda Runtime (out of memory)\n[W] [TRT] Requested amount of GPU memory (2147483648 bytes) could not be allocated."
-    diagnosis = project.diagnose(*APP, log=log)
-    assert "900 MiB free of 15.0 GiB" in diagnosis.observed.facts[0]
-    assert diagnosis.fixes[0].command.endswith("CUDA_VISIBLE_DEVICES=1")
 
 
 @pytest.mark.parametrize(

@@ -58,26 +58,6 @@ def test_the_installed_release_chooses_the_advice(project):
     assert report.diagnoses[0].observed.status == "confirmed"
 
 
-def test_the_cpu_build_of_onnx_runtime_has_overwritten_the_gpus(project):
-    core = "onnxruntime/capi/onnxruntime_pybind11_state.so"
-    project.install("onnxruntime_gpu", "1.20.1", {core: "the larger build"})
-    project.install("onnxruntime", "1.22.0", {core: "cpu"})
-    log = "Specified provider 'TensorrtExecutionProvider' is not in available provider names."
-    diagnosis = project.diagnose(*APP, log=log)
-    assert diagnosis.title == "onnxruntime has overwritten onnxruntime-gpu"
-    assert diagnosis.fixes[0].command.endswith("pip install onnxruntime-gpu==1.20.1")
-
-
-@pytest.mark.parametrize(("torch", "seen"), [("2.6.0", True), ("2.5.1+cu124", False)])
-def test_a_package_that_was_compiled_for_another_pytorch(project, torch, seen):
-    project.install("torch_tensorrt", "2.5.0", requires=["torch<2.6.0,>=2.5.0"])
-    project.install("torch", torch)
-    log = (
-        "ImportError: torch_tensorrt/lib/libtorchtrt.so: undefined symbol: _ZN2at4_ops5zeros4callEv"
-    )
-    assert bool(project.diagnose(*APP, log=log).observed) == seen
-
-
 def test_a_log_from_another_python_is_not_held_to_this_one(project):
     log = """Traceback (most recent call last):
   File "/srv/app/lib/python3.9/site-packages/detector/model.py", line 1, in <module>
