@@ -171,7 +171,7 @@ def test_a_log_that_cannot_be_written_is_still_diagnosed(tmp_path, lines):
 
 def test_a_command_that_deletes_the_log_is_still_diagnosed():
     _, found = report("echo 'KeyError: plaid'; rm log; exit 1")
-    assert found["diagnoses"][0]["title"] == "No known pattern explains this error"
+    assert found["diagnoses"][0]["title"] == "The program raised KeyError, which no pattern knows"
 
 
 def test_under_nohup_a_hang_up_ends_nothing(tmp_path):
