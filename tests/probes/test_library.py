@@ -167,3 +167,19 @@ def test_a_damaged_binary_is_no_binary(tmp_path):
 )
 def test_the_wheel_that_holds_a_library(library, cuda, wheel):
     assert stem_and_major(library)[1] and str(wheel_for(library, cuda)) == wheel
+
+
+@pytest.mark.parametrize("damage", [Path.unlink, lambda path: path.write_bytes(b"")])
+def test_a_wheel_that_has_lost_a_file_is_installed_again(project, damage):
+    project.install("tensorrt_cu12_libs", "12.1", {"tensorrt_libs/libnvinfer.so.12": []})
+    damage(project.site / "tensorrt_libs/libnvinfer.so.12")
+    fix = project.diagnose(*loading("libnvinfer.so.12")).fixes[0]
+    assert fix.command.endswith("--force-reinstall --no-deps tensorrt-cu12-libs==12.1")
+
+
+def test_an_error_that_no_pattern_knows_gets_the_library_that_it_names(project):
+    compile_library("third/libhelper.so.2")
+    compile_library("libops.so", ["libhelper.so.2"])
+    diagnosis = project.diagnose(*loading("./libops.so"))
+    assert (diagnosis.pattern, diagnosis.observed.status) == (None, "unknown")
+    assert project.output(*loading("./libops.so"), after=diagnosis.fixes[0].command).returncode == 0

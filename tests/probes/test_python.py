@@ -5,6 +5,7 @@ from pathlib import Path
 
 import pytest
 from engine_helpers import linux_only
+from support import CONV
 
 pytestmark = linux_only
 
@@ -63,3 +64,22 @@ def test_a_log_from_another_python_is_not_held_to_this_one(project):
   File "/srv/app/lib/python3.9/site-packages/detector/model.py", line 1, in <module>
 ModuleNotFoundError: No module named 'tensorrt'"""
     assert project.diagnose(*APP, log=log).observed is None
+
+
+def test_mismatched_wheels_are_a_guess_at_a_crash_and_only_a_warning_beside_a_known_error(project):
+    project.install("tensorrt_cu12_bindings", "10.9.0")
+    project.install("tensorrt_cu12_libs", "10.1.0")
+    crash = project.diagnose(*APP, log="Segmentation fault (core dumped)")
+    assert crash.observed.status == "unknown"
+    assert crash.fixes[0].command.endswith("tensorrt-cu12-libs==10.9.0")
+    report = project.report(*APP, log=CONV)
+    assert report.diagnoses[0].observed is None
+    assert report.notes[0].observed.status == "confirmed"
+
+
+def test_a_patterns_own_pip_command_is_for_this_environment(project):
+    project.install("tensorrt", "8.5.3.1", PACKAGE)
+    log = "AttributeError: type object 'tensorrt.tensorrt.DataType' has no attribute 'BF16'"
+    assert (
+        project.diagnose(*APP, log=log).fixes[0].command.startswith("env/bin/python -m pip install")
+    )

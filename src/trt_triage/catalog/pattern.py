@@ -35,6 +35,7 @@ Probe = Literal[
     "release",
     "toolkit-file",
     "visible-devices",
+    "weights-file",
     "wheels",
 ]
 

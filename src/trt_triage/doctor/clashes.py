@@ -31,6 +31,7 @@ _IDS: dict[type[Fact], str] = {
     HiddenDevices: "hidden-devices",
     Copies: "rival-libraries",
     library.MissingLibraries: "missing-libraries",
+    library.DamagedWheel: "damaged-wheel",
     library.LinkedToOtherRelease: "linked-to-other-release",
     module.Shadowed: "shadowed-module",
     OtherBuild: "onnxruntime-build",

@@ -54,9 +54,19 @@ def look(machine: Machine, question: Question) -> Iterator[Fact]:
             yield inputs.missing(machine, paths[0], ENGINE_SUFFIXES)
     elif not (paths := inputs.found(machine, ENGINE_SUFFIXES, logged)) and question.text("path"):
         yield from filter(None, [inputs.absent(machine, logged, ENGINE_SUFFIXES)])
+    paths = paths or _starting_with(machine, question.text("tag", "length"))
     files = list(filter(None, (examine(machine, path, question) for path in paths[:20])))
     # Of several, any may be the one that was loaded.
     yield from files if len(files) == 1 else ()
+
+
+def _starting_with(machine: Machine, tag: str | None) -> list[Path]:
+    """TensorRT prints a file's first four bytes, which tell it whatever its name is."""
+    found = []
+    for path in filter(Path.is_file, machine.named) if tag else ():
+        with path.open("rb") as file:
+            found += [path] * (str(int.from_bytes(file.read(4), "little")) == tag)
+    return found
 
 
 def examine(machine: Machine, path: Path, question: Question) -> EngineFile | None:

@@ -64,6 +64,14 @@ class NotALibrary(Fact):
 
 
 @dataclass(frozen=True)
+class DamagedWheel(Fact):
+    """A library that the wheel installed is gone, or is not what was installed."""
+
+    wheel: Wheel
+    file: Path
+
+
+@dataclass(frozen=True)
 class LibraryElsewhere(Fact):
     """The user's own library is in the project, though not where it was asked for."""
 
@@ -75,14 +83,26 @@ def look(machine: Machine, question: Question) -> Iterator[Fact]:
     name = question.file_name("missing", "library")
     if question.environment.language == "python" and not machine.interpreter:
         return
+    if name and (damaged := _damaged(machine, name)):
+        yield damaged
+        return
     for binary in suspects(machine):
         lacking = machine.loader.missing(binary, preloaded(binary))
         meant = binary.path.name == name or (not name and binary.path.name in machine.log)
-        if name in lacking or (meant and lacking):
+        in_log = not name and any(each in machine.log for each in lacking)
+        if name in lacking or in_log or (meant and lacking):
             yield from explain(machine, binary)
             return
     if name and SHARED.fullmatch(name):
         yield from _opened_by_name(machine, name, question.text("missing", "library") or name)
+
+
+def _damaged(machine: Machine, name: str) -> DamagedWheel | None:
+    for wheel in machine.wheels.values():
+        for file in wheel.files if wheel.name.startswith(("tensorrt", "nvidia-c")) else ():
+            if file.name == name and not machine.loader.read(file):
+                return DamagedWheel(wheel, file)
+    return None
 
 
 def _opened_by_name(machine: Machine, name: str, asked: str) -> Iterator[Fact]:
@@ -130,7 +150,9 @@ def explain(machine: Machine, binary: Binary) -> Iterator[Fact]:
     """Nothing if it lacks nothing but the driver."""
     lacking = _lacking(machine, binary)
     absent = [name for name in lacking if is_tensorrt(name) and not _copy(machine, name)]
-    if pair := _unpaired_owner(machine, binary, lacking):
+    if damaged := next(filter(None, (_damaged(machine, name) for name in lacking)), None):
+        yield damaged
+    elif pair := _unpaired_owner(machine, binary, lacking):
         yield pair
     elif absent and _is_own(machine, binary) and (other := _other_tensorrt(machine, absent[0])):
         yield LinkedToOtherRelease(binary.path, absent[0], other)
@@ -170,7 +192,7 @@ def _is_own(machine: Machine, binary: Binary) -> bool:
 
 
 def _copy(machine: Machine, name: str) -> Path | None:
-    copies = (folder / listed for listed, folder in _listed(machine) if listed == name)
+    copies = (folder / name for folder in machine.libraries.get(name, ()))
     return next((p for p in copies if p.parent.name != "stubs" and machine.loader.read(p)), None)
 
 
@@ -210,7 +232,9 @@ def _plan(
         plan.lacks.append(Lack(name, found, None if found else _other_major(machine, name)))
         if found:
             plan.folders.append(found.parent)
-        elif machine.interpreter and (provider := wheel_for(name, cuda)):
+        elif machine.interpreter and (
+            provider := wheel_for(name, cuda, machine.interpreter.version)
+        ):
             wanted.setdefault(provider, []).append(needer)
         else:
             plan.unprovided.append(name)

@@ -28,12 +28,16 @@ def look(machine: Machine, question: Question) -> Iterator[Fact]:
     if not (wanted := _wanted(question)):
         return
     name, use = wanted
-    roots = [*machine.toolkits, Path("/usr")]
-    found = index(folder for root in roots for folder in matching(root, *_LAYOUTS[use]))
-    folder = next(iter(found.get(name) or found.get(f"{name}.exe") or []), None)
+    folder = find(machine, name, use)
     # The compiler and the linker search /usr themselves, so a file there explains nothing.
     if not (folder and folder.is_relative_to("/usr") and folder.parts[2] not in ("local", "src")):
         yield ToolkitFile(name, use, folder)
+
+
+def find(machine: Machine, name: str, use: Use) -> Path | None:
+    roots = [*machine.toolkits, Path("/usr")]
+    found = index(folder for root in roots for folder in matching(root, *_LAYOUTS[use]))
+    return next(iter(found.get(name) or found.get(f"{name}.exe") or []), None)
 
 
 def _wanted(question: Question) -> tuple[str, Use] | None:

@@ -16,6 +16,7 @@ import psutil
 
 from trt_triage.errors import InputError
 from trt_triage.log.lines import CHUNK
+from trt_triage.probes.machine.process import like_this_one
 from trt_triage.processes import adopt_orphans, crashed, describe_exit, end_with_parent
 from trt_triage.report import Evidence
 from trt_triage.watch.descendants import Descendants
@@ -78,7 +79,8 @@ def run_command(
         )
     except OSError as error:
         log.discard()
-        raise InputError(f"cannot run {command[0]}: {error.strerror}") from error
+        hint = _hint(command[0]) if isinstance(error, FileNotFoundError) else ""
+        raise InputError(f"cannot run {command[0]}: {error.strerror}{hint}") from error
     copier, returncode = _Copier(cast(BufferedReader, process.stdout), log), None
     try:
         copier.start()
@@ -100,6 +102,16 @@ def run_command(
         state = "is incomplete" if log.path else "could not be kept"
         print(f"The log {state}: {log.problem}", file=sys.stderr)
     return Ended(log, returncode, copier.tail.last_line())
+
+
+def _hint(program: str) -> str:
+    """No installer puts trtexec on PATH."""
+    from trt_triage.probes.machine.machine import Machine
+    from trt_triage.probes.toolkit_file import find
+
+    is_name = Path(program).name == program
+    found = find(Machine(like_this_one()), program, "program") if is_name else None
+    return f". It is in {found}, which is not on PATH" if found else ""
 
 
 def _wait(process: subprocess.Popen[bytes], copier: _Copier, watcher: Watcher) -> int:

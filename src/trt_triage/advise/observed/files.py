@@ -11,6 +11,7 @@ from trt_triage.probes.machine.contents import Contents, Kind
 from trt_triage.probes.machine.inputs import MissingFile
 from trt_triage.probes.model_file import ModelFile, Unreadable
 from trt_triage.probes.output_file import FULL, DiskSpace, Unwritable
+from trt_triage.probes.weights_file import WeightsFile
 from trt_triage.report import Fix
 from trt_triage.versions import is_rtx
 
@@ -188,6 +189,24 @@ def _missing(fact: MissingFile, terms: Terms) -> Explanation:
         said.cause = "The name or the folder is probably mistyped."
         said.fix = cure(f"Use {near}", terms.replacing(fact.path, fact.near))
     return said
+
+
+@explain.register
+def _weights(fact: WeightsFile, terms: Terms) -> Explanation:
+    model, folder = terms.path(fact.model), fact.model.parent
+    if not fact.found:
+        fix = cure(f"Copy {fact.name} from where the model was exported, or export it again")
+        title, cause = f"{model} came without its weights", "They are in a file of their own."
+        return Explanation([f"There is no {fact.name} beside {model}."], title, cause, fix)
+    if fact.found.parent == folder:
+        cause = "The file is in its place, so the parser was probably not told the model's folder."
+        return Explanation([f"{fact.name} is beside {model}."], cause=cause, status="unknown")
+    return Explanation(
+        [f"It is {terms.path(fact.found)}, and the model is {model}."],
+        f"{fact.name} is not beside the model",
+        "The parser looks for a model's weights in the folder of the ONNX file.",
+        cure("Move it there", terms.move(fact.found, folder / fact.name)),
+    )
 
 
 @explain.register

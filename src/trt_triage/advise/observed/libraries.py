@@ -7,6 +7,7 @@ from trt_triage.advise.observed.terms import Explanation, Terms, cure, explain
 from trt_triage.catalog.helpers import listed
 from trt_triage.catalog.pattern import FixTemplate
 from trt_triage.probes.library import (
+    DamagedWheel,
     Lack,
     LibraryElsewhere,
     LinkedToOtherRelease,
@@ -15,7 +16,7 @@ from trt_triage.probes.library import (
 )
 from trt_triage.probes.library_copies import Copies
 from trt_triage.probes.machine import nvidia
-from trt_triage.probes.machine.binaries import source_names, stem_and_major
+from trt_triage.probes.machine.binaries import is_tensorrt, source_names, stem_and_major
 from trt_triage.probes.machine.providers import debian_package
 from trt_triage.probes.plugin import PluginLibrary
 from trt_triage.probes.toolkit_file import ToolkitFile
@@ -47,7 +48,7 @@ def _missing(fact: MissingLibraries, terms: Terms) -> Explanation:
         what = f"{names} is" if one else f"The libraries that {who} needs are"
         said.title = f"{what} installed, but not on the library path"
         said.cause = "Installing a library does not tell the loader where it is."
-    elif other := next((lack for lack in absent if lack.other), None):
+    elif other := _in_other_version(absent):
         here, needed = (stem_and_major(n)[1] for n in (Path(other.other or "").name, other.name))
         product = _product(other.name)
         said.title = f"{product} {here} is installed, and {who} needs {product} {needed}"
@@ -65,6 +66,13 @@ def _missing(fact: MissingLibraries, terms: Terms) -> Explanation:
         said.cause *= not one
     said.fix = _get_libraries(fact, terms)
     return said
+
+
+def _in_other_version(absent: list[Lack]) -> Lack | None:
+    """The one to name, where a wrong version is the heart of the matter."""
+    others = [lack for lack in absent if lack.other]
+    tensorrt = [lack for lack in others if is_tensorrt(lack.name)]
+    return next(iter(tensorrt or others * (2 * len(others) >= len(absent))), None)
 
 
 def _whereabouts(lacks: list[Lack], terms: Terms) -> list[str]:
@@ -147,6 +155,18 @@ def _rebuild(fact: LinkedToOtherRelease, terms: Terms) -> str | None:
         return None
     compiler = "cc" if all(path.suffix == ".c" for path in sources) else "c++"
     return terms.line(compiler, "-shared", "-fPIC", *sources, fact.installed, "-o", fact.binary)
+
+
+@explain.register
+def _damaged(fact: DamagedWheel, terms: Terms) -> Explanation:
+    wheel, state = fact.wheel, "damaged" if fact.file.exists() else "gone"
+    again = terms.pip("install", "--force-reinstall", "--no-deps", f"{wheel.name}=={wheel.version}")
+    return Explanation(
+        [f"{wheel} installed {terms.path(fact.file)}, and that file is {state}."],
+        f"The installation of {wheel.name} is broken: {fact.file.name} is {state}",
+        "Uninstalling a wheel that shared its folder does that, and so does a full disk.",
+        cure("Install it again", again),
+    )
 
 
 @explain.register

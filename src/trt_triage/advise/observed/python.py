@@ -121,7 +121,7 @@ def _other_python(fact: ForOtherPython, terms: Terms) -> Explanation:
         f"TensorRT's bindings are for Python {wheel.python}, and this is Python {python.version}",
         fix=cure("Install the bindings for this Python", again)
         if wheel.site == python.site
-        else None,
+        else cure(f"Run it with Python {wheel.python}, or take that folder off PYTHONPATH"),
     )
 
 

@@ -12,7 +12,7 @@ from trt_triage.probes.engine_file import EngineFile
 from trt_triage.probes.machine.inputs import MissingFile
 from trt_triage.probes.machine.machine import Machine
 from trt_triage.probes.question import Fact, Question, look
-from trt_triage.report import Diagnosis, Fix, Note, Report
+from trt_triage.report import Diagnosis, Fix, Note, Observed, Report
 
 MAX_PROBED = 4
 _ALWAYS = ("wheels", "engine-file")
@@ -34,13 +34,31 @@ def observe(report: Report, analysis: Analysis, machine: Machine) -> None:
             note.observed, note.fixes = said.observed, _sharpened(warning, analysis, said).fixes
             told.append(said.title)
     if report.diagnoses:
-        question = Question(analysis.catalog.kb, environment=analysis.environment)
-        others = explained(filter(_is_fault, look(_ALWAYS, machine, question)), terms)
-        report.notes[:0] = [_note(said, analysis) for said in others if said.title not in told]
+        _add_other_faults(report, analysis, terms, told)
+    for fix in (fix for diagnosis in report.diagnoses for fix in diagnosis.fixes):
+        fix.command = terms.with_own_installer(fix.command)
     if len(analysis.findings) < 2:
         return
     pairs = sorted(zip(report.diagnoses, analysis.findings, strict=True), key=_is_ruled_out)
     report.diagnoses, analysis.findings = [d for d, _ in pairs], [f for _, f in pairs]
+
+
+def _add_other_faults(report: Report, analysis: Analysis, terms: Terms, told: list[str]) -> None:
+    """They are warnings; but where the log tells no cause, the first is the best guess at it."""
+    first, finding = report.diagnoses[0], next(iter(analysis.findings), None)
+    vague = not first.observed and (
+        not first.pattern or bool(finding and finding.pattern and finding.pattern.last_resort)
+    )
+    question = Question(analysis.catalog.kb, environment=analysis.environment)
+    facts = look([*["library"] * (vague and not first.pattern), *_ALWAYS], terms.machine, question)
+    found = [said for said in explained(filter(_is_fault, facts), terms) if said.title not in told]
+    if vague and found:
+        said = found.pop(0)
+        first.cause = f"This is probably why: {said.title}. {said.cause}".strip()
+        first.observed = Observed(status="unknown", facts=said.facts)
+        first.fixes[:0] = own_fixes(said, analysis)
+        told.append(said.title)
+    report.notes[:0] = [_note(said, analysis) for said in found if said.title not in told]
 
 
 def _is_ruled_out(pair: tuple[Diagnosis, Finding]) -> bool:

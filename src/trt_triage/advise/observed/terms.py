@@ -56,6 +56,15 @@ class Terms:
         words = (self.path(word) if isinstance(word, Path) else word for word in arguments)
         return " ".join([start, *(shells.quote(word, self.shell) for word in words)])
 
+    def with_own_installer(self, command: str) -> str:
+        """A bare `pip` may belong to another environment, and one that uv made has none."""
+
+        def own(found: re.Match[str]) -> str:
+            known = self.machine.interpreter
+            return self.pip("uninstall" if found[1] else "install") if known else found[0]
+
+        return re.sub(r"(?m)^(?:python3? -m )?pip3? (?:(uninstall -y)|install)", own, command)
+
     def prepend(self, variable: str, folders: Sequence[Path]) -> str:
         if self.shell == "sh":
             kept = f':"${variable}"' * bool(self.machine.process.environ.get(variable))

@@ -42,13 +42,16 @@ class Wheel:
         tag = re.search(r"(?m)^Tag: cp(\d)(\d+)-(?!abi3)", read_text(self.metadata / "WHEEL"))
         return f"{tag[1]}.{tag[2]}" if tag else None
 
-    def owns(self, file: Path) -> bool:
-        """Whether it lists the file, at the size that the file has now."""
-        if not file.is_relative_to(self.site):
-            return False
-        name = re.escape(file.relative_to(self.site).as_posix())
+    @cached_property
+    def files(self) -> dict[Path, str]:
+        """The shared libraries that it installed, with their sizes where those are recorded."""
         record = read_text(self.metadata / "RECORD")
-        return bool(re.search(rf"(?m)^{name},[^,]*,(?:{file.stat().st_size})?$", record))
+        rows = re.findall(r"(?m)^([^,\n]+\.(?:so[.\d]*|dll|pyd)),[^,]*,(\d*)$", record)
+        return {self.site / name: size for name, size in rows}
+
+    def owns(self, library: Path) -> bool:
+        """Whether it lists the library, at the size that the file has now."""
+        return library in self.files and self.files[library] in ("", str(library.stat().st_size))
 
     def __str__(self) -> str:
         return f"{self.name} {self.version}"

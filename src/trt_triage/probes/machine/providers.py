@@ -5,6 +5,7 @@ from collections.abc import Iterable
 from typing import NamedTuple
 
 from trt_triage.probes.machine.binaries import stem_and_major
+from trt_triage.versions import in_range
 
 _TENSORRT = {
     "nvinfer": "tensorrt",
@@ -49,8 +50,8 @@ def cuda_of(libraries: Iterable[str]) -> int | None:
     return next((n for stem, n in parts if n and stem in ("cudart", "cublas", "cublasLt")), None)
 
 
-def wheel_for(library: str, cuda: int) -> Provider | None:
-    """None where PyPI has none: before CUDA 11, and for TensorRT before 10."""
+def wheel_for(library: str, cuda: int, python: str = "3.12") -> Provider | None:
+    """None where PyPI has none: before CUDA 11, and for most of TensorRT before 10."""
     stem, major = stem_and_major(library)
     windows = library.lower().endswith(".dll")
     lib = "bin" if windows else "lib"
@@ -58,6 +59,12 @@ def wheel_for(library: str, cuda: int) -> Provider | None:
         return None
     if (family := _TENSORRT.get(stem)) and (major >= 10 or family == "tensorrt-rtx"):
         return Provider(f"{family}-cu{cuda}-libs", f"{major}.*", f"{family}_libs".replace("-", "_"))
+    if (
+        family == "tensorrt"
+        and (major, cuda, windows) == (8, 11, False)
+        and in_range(python, "<3.11")
+    ):
+        return Provider("tensorrt", "8.5.3.1", "tensorrt")
     if re.fullmatch(r"cudnn(?:_\w+)?", stem) and major >= 8:
         return Provider(f"nvidia-cudnn-cu{cuda}", f"{major}.*", f"nvidia/cudnn/{lib}")
     if not (part := _CUDA.get(stem)):
