@@ -260,8 +260,7 @@ def _is_in_use(machine: Machine, provider: Provider) -> bool:
     def pins(wheel: Wheel) -> bool:
         return any(re.match(rf"{provider.wheel} ?\(?==", each) for each in wheel.requirements)
 
-    bindings = provider.wheel.removesuffix("libs") + "bindings"
+    bindings = provider.wheel.replace("-libs", "-bindings")  # TensorRT 8.5 is its own bindings.
+    paired = provider.wheel.startswith("tensorrt") and bindings in machine.wheels
     users = (machine.wheels[name] for name in ("torch", "tensorflow") if name in machine.wheels)
-    return provider.wheel in machine.wheels and (
-        bindings in machine.wheels or any(map(pins, users))
-    )
+    return provider.wheel in machine.wheels and (paired or any(map(pins, users)))
