@@ -11,10 +11,10 @@ from http.server import SimpleHTTPRequestHandler, ThreadingHTTPServer
 
 import pytest
 from support import CORPUS, ROOT, cli
+
 from trt_triage.authoring.site.lookup import literals
 from trt_triage.authoring.site.manual import manual_pages
 from trt_triage.authoring.site.page import SourceFiles
-
 from trt_triage.catalog import default_catalog
 from trt_triage.match import examine
 

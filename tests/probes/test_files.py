@@ -99,3 +99,36 @@ def test_no_start_of_a_file_is_an_error_or_passes_for_whole(plan, tmp_path):
             assert not read_contents(path).is_whole
             path.write_bytes(whole[:length] + chance.randbytes(40))
             assert read_contents(path)
+
+
+@pytest.mark.parametrize(
+    ("typed", "meant"),
+    [("yolo8n.onnx", "yolov8n.onnx"), ("net.onnx", "out/net.onnx"), ("vit.onnx", None)],
+)
+def test_the_near_name_of_a_missing_model(project, typed, meant):
+    Path("out").mkdir()
+    for name in ("yolov8n.onnx", "out/net.onnx"):
+        Path(name).write_bytes(DYNAMIC)
+    log = f"Could not open file {typed}\n[E] [TRT] Failed to parse ONNX model from file: {typed}"
+    diagnosis = project.diagnose("trtexec", f"--onnx={typed}", "--fp16", log=log)
+    assert diagnosis.observed.status == "confirmed"
+    assert (diagnosis.fixes[0].command == f"trtexec --onnx={meant} --fp16") == bool(meant)
+
+
+def test_trtexec_is_given_a_bare_model_and_a_folder_that_is_not_there(project):
+    Path("net.onnx").write_bytes(DYNAMIC)
+    log = "[E] Model missing or format not recognized"
+    fix = project.diagnose("trtexec", "--onnx", "net.onnx", log=log).fixes[0]
+    assert fix.command == "trtexec --onnx=net.onnx"
+    log = "[E] Cannot open engine file: out/net.plan\n[E] Saving engine to file failed."
+    fix = project.diagnose("trtexec", "--saveEngine=out/net.plan", log=log).fixes[0]
+    assert fix.command == "mkdir -p out"
+
+
+def test_weights_that_were_left_in_another_folder(project):
+    Path("export").mkdir()
+    Path("net.onnx").write_bytes(DYNAMIC)
+    Path("export/net.data").touch()
+    log = "[E] [TRT] WeightsContext.cpp:203: Failed to open file: net.data"
+    fix = project.diagnose("trtexec", "--onnx=net.onnx", log=log).fixes[0]
+    assert fix.command == "mv export/net.data net.data"

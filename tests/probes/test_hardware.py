@@ -78,3 +78,11 @@ def test_an_engine_for_a_gpu_that_is_not_here(project, gpus):
 def test_only_the_kernels_count_settles_why_a_process_was_killed(project, kills, status):
     log = "[I] [TRT] Local timing cache in use.\nKilled"
     assert project.diagnose(*APP, log=log, oom_kills=kills).observed.status == status
+
+
+def test_a_full_gpu_is_left_for_a_free_one(project, gpus):
+    log = "[E] [TRT] 1: Error Code 1: Cuda Runtime (out of memory)"
+    log += "\n[W] [TRT] Requested amount of GPU memory (2147483648 bytes) could not be allocated."
+    diagnosis = project.diagnose(*APP, log=log)
+    assert "900 MiB free of 15.0 GiB" in diagnosis.observed.facts[0]
+    assert diagnosis.fixes[0].command.endswith("CUDA_VISIBLE_DEVICES=1")

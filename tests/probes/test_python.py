@@ -83,3 +83,23 @@ def test_a_patterns_own_pip_command_is_for_this_environment(project):
     assert (
         project.diagnose(*APP, log=log).fixes[0].command.startswith("env/bin/python -m pip install")
     )
+
+
+def test_the_cpu_build_of_onnx_runtime_has_overwritten_the_gpus(project):
+    core = "onnxruntime/capi/onnxruntime_pybind11_state.so"
+    project.install("onnxruntime_gpu", "1.20.1", {core: "the larger build"})
+    project.install("onnxruntime", "1.22.0", {core: "cpu"})
+    log = "Specified provider 'TensorrtExecutionProvider' is not in available provider names."
+    diagnosis = project.diagnose(*APP, log=log)
+    assert diagnosis.title == "onnxruntime has overwritten onnxruntime-gpu"
+    assert diagnosis.fixes[0].command.endswith("pip install onnxruntime-gpu==1.20.1")
+
+
+@pytest.mark.parametrize(("torch", "seen"), [("2.6.0", True), ("2.5.1+cu124", False)])
+def test_a_package_that_was_compiled_for_another_pytorch(project, torch, seen):
+    project.install("torch_tensorrt", "2.5.0", requires=["torch<2.6.0,>=2.5.0"])
+    project.install("torch", torch)
+    log = (
+        "ImportError: torch_tensorrt/lib/libtorchtrt.so: undefined symbol: _ZN2at4_ops5zeros4callEv"
+    )
+    assert bool(project.diagnose(*APP, log=log).observed) == seen
