@@ -135,3 +135,10 @@ def test_a_norm_in_fp16_gets_opset_17_only_if_it_is_older(opset, offered):
     log = f"[I] [TRT] Opset version: {opset}\n[W] [TRT] Detected layernorm nodes in FP16."
     [note] = triage(log).notes
     assert ("export-at-opset" in [fix.remedy for fix in note.fixes]) == offered
+
+
+def test_an_overflow_warning_leads_to_the_check_of_the_users_model():
+    warning = "[W] [TRT] Detected finite FP32 values which would overflow in FP16"
+    log = "\n".join([trtexec("--fp16 --shapes=x:1x8"), warning])
+    [note] = [note for note in triage(log).notes if note.pattern == "weights-overflow-fp16"]
+    assert note.fixes[0].command == "trt-triage check a.onnx --fp16 --shapes=x:1x8"
