@@ -80,7 +80,8 @@ def recipes(
         run = with_traits(analysis, traits)
         with suppress(TemplateError):
             own = {**values, "env": run.environment}
-            for chosen, fix in fill_fixes(template, own, run) if template.is_for(own) else ():
+            filled = fill_fixes(template, own, run, strict=True) if template.is_for(own) else []
+            for chosen, fix in filled:
                 name = catalog.product(chosen.product).name if chosen.product else ""
                 limits = "" if chosen.way is template else audience(chosen.way, catalog)
                 fix.summary = fix.summary.removeprefix(f"{name}: ")

@@ -16,6 +16,7 @@ ALIKE = 0.6
 
 _STAND_INS = {"a", "an", "the", "another"}
 _SAME_FOR_ALL = {"kb", "may_be"}
+_NEW_QUANTITIES = {"factor", "quotient", "volume", "length", "yolo_classes", "differing_axes"}
 _LABELS = {"op": "operator", "since": "release", "removed": "release", "lifted": "release"}
 
 
@@ -121,6 +122,8 @@ def _label(printed: nodes.Node | None) -> str:
     match printed:
         case nodes.Name(name=name) | nodes.Getattr(attr=name):
             return _LABELS.get(name, name)
+        case nodes.Filter(name=name) if name in _NEW_QUANTITIES:
+            return name
         case nodes.Call(node=nodes.Getattr(node=inner)) | nodes.Filter(node=inner):
             return _label(inner)
         case nodes.Getitem(node=inner):

@@ -41,7 +41,7 @@ class Reading(Record):
     case: str | None
     error: str
     clue: str | None
-    """The other line that tells this case from the rest."""
+    """Another line of the example: the one that tells this case from the rest, if any does."""
     audience: str
     title: str
     cause: str
@@ -182,9 +182,6 @@ def _sample(catalog: Catalog, id: str, text: str, product: str | None) -> _Sampl
     bare = Environment(shapes=shown.shapes, made_up_shapes=shown.made_up_shapes)
     traits = [*filter(None, [product or pattern.product]), *(case.only[:1] if case else ())]
     general = with_traits(replace(own, environment=bare), traits)
-    # A case can rest on the release or the command, and then its words need them.
-    if finding.case(general.values(finding)) is not case:
-        general = own
     return _Sample(finding, general, case, own)
 
 
@@ -197,12 +194,16 @@ def _words(sample: _Sample) -> Placeholders:
     """A sentence that the pattern itself holds is general; one from a log or from kb/ is not."""
     pattern = sample.finding.pattern
     written = " ".join(" ".join(pattern.let.values()).split()) if pattern else ""
+    # A case can rest on the example's release or command, and then its words need them.
+    if sample.finding.case(sample.values()) is not sample.case:
+        sample = sample._replace(analysis=sample.own)
     return Placeholders(sample.values(), written.__contains__)
 
 
 def _reading(pattern: Pattern, sample: _Sample) -> Reading:
     words, case = _words(sample), sample.case
     clue = sample.finding.case_clues.get(case.id) if case else None
+    clue = clue or next(iter(sample.finding.evidence[1:]), None)
     return Reading(
         case=case.id if case else None,
         error=sample.error,

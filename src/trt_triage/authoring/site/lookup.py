@@ -65,7 +65,7 @@ def _pattern(catalog: Catalog, found: Article) -> dict[str, object]:
     cases = [
         {"number": number, "title": case.title, "clues": clues[case.case]}
         for number, case in enumerate(found.cases, 1)
-        if case.case and case.clue and len(found.cases) > 1
+        if case.case and clues[case.case] and len(found.cases) > 1
     ]
     statuses = [s for s in catalog.kb.cuda_statuses if s.number in pattern.cuda_statuses]
     entry = {
