@@ -1,5 +1,6 @@
 """The Report: what every command finds, and what text, Markdown and JSON are rendered from."""
 
+from datetime import date
 from enum import Enum
 from typing import Literal, NamedTuple, get_args
 
@@ -60,6 +61,8 @@ class Environment(Record):
     """Stated by the user or the log; never a guess."""
     inferred: str | None = None
     """A version range deduced from the log's format, when no version is stated."""
+    logged: date | None = Field(default=None, exclude=True)
+    """The month in which the log was written, by its timestamps."""
     rtx: bool = False
     """The log is from TensorRT-RTX, whose version numbers are its own."""
     front_end: str | None = None

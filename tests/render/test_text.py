@@ -27,7 +27,8 @@ def test_the_short_answer_has_one_fix_and_says_what_it_left_out():
         "Cause      Why.\n"
         "Fix        Raise the limit (TensorRT >=8.4)\n"
         "             first\n"
-        "Else       Lower the batch.\n"
+        "Else       Lower the batch\n"
+        "             third\n"
         "Also       So did this\n"
         "2 more fixes, 1 other error in full, 1 warning with --all.\n"
     )

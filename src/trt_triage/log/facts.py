@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Sequence
+from datetime import date
 
 from trt_triage.errors import InputError
 from trt_triage.log.jetson import is_jetson
@@ -35,7 +36,13 @@ _STATED_VERSIONS = [
 _FORMATS = (
     ("has a newer ir_version", None, "7"),
     ("[TensorRT] ", None, "8.2"),
+    ("../rtSafe/", None, "8"),
+    ("../rtExt/", None, "8"),
+    ("../builder/", None, "8"),
     ("Error Code ", "8", None),
+    ("[MemUsageChange]", "8", None),
+    ("[TRT] [E] ", "8.2", None),
+    ("[TRT] [W] ", "8.2", None),
     ("generated with INT64 weights", None, "9"),
     (" and operator: ", "9.1", None),
     ("builtin_op_importers.cpp", None, "10"),
@@ -50,6 +57,8 @@ _RTX = re.compile(
     r"|operator: DeformConv \(importFallback"
 )
 _OLD_NODE_HEADER = re.compile(r"While parsing node number \d+ \[\w+\]")
+_FAILED_CALL = re.compile(r" I[A-Z]\w+::\w+: Error Code ")
+_TIMESTAMP = re.compile(r"(\d\d)/\d\d/(20\d\d)-\d\d:|(20\d\d)-(\d\d)-\d\d[ T]\d\d:")
 _WINDOWS = re.compile(
     r"\b[A-Za-z]:\\{1,2}\w|(?<![\w/])[A-Z]:/\w|\.(?:dll|exe)\b|\[WinError "
     r"|nvinfer1::\w+::[\w`' :-]{1,200}::\d+\]|' is not recognized as "
@@ -81,6 +90,7 @@ def read_environment(messages: Sequence[Message], raw: str) -> Environment:
         tensorrt=version,
         inferred=None if version else _inferred_range(raw),
         rtx=is_rtx(version) if version else bool(_RTX.search(raw)),
+        logged=_last_month(messages),
         gpu=gpu,
         compute_capability=first.get("capability"),
         jetson=is_jetson(gpu, text),
@@ -141,11 +151,22 @@ def _inferred_range(raw: str) -> str | None:
     marks = [(first, end) for mark, first, end in _FORMATS if mark in raw]
     if _OLD_NODE_HEADER.search(raw):
         marks.append((None, "8"))
+    if _FAILED_CALL.search(raw):
+        marks.append(("10", None))
     first = max((first for first, _ in marks if first), key=float, default=None)
     end = min((end for _, end in marks if end), key=float, default=None)
     if first and end and float(first) >= float(end):
         return None  # A paste from more than one release.
     return ",".join(filter(None, (first and f">={first}", end and f"<{end}"))) or None
+
+
+def _last_month(messages: Sequence[Message]) -> date | None:
+    """The first day of the month of the last timestamp."""
+    for message in reversed(messages):
+        if found := _TIMESTAMP.search(message.prefix):
+            month = int(found[1] or found[4])
+            return date(int(found[2] or found[3]), month, 1) if 1 <= month <= 12 else None
+    return None
 
 
 def _shape(text: str) -> Shape:

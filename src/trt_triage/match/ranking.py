@@ -3,12 +3,12 @@
 from functools import cached_property
 from math import inf
 
-from trt_triage import versions
 from trt_triage.log import ParserReport
 from trt_triage.log.repeats import kind_of
 from trt_triage.match.context import phases_of
 from trt_triage.match.finding import MAX_EVIDENCE, Finding
 from trt_triage.match.hits import Hit, RunScan
+from trt_triage.match.releases import narrowed_releases
 from trt_triage.match.unexplained import Unexplained
 from trt_triage.match.warned import ErrorsAfterWarnings
 from trt_triage.report import Environment, Evidence, Phase
@@ -53,10 +53,8 @@ class Ranking:
         environment = self._scan.context.read(first.position if first else None, implied)
         reached = (p for at in reversed(self.run.span) for p in phases_of(self._messages[at]))
         environment.phase = first.phase() if first else next(reached, None)
-        releases = first.pattern.versions if first and first.pattern else ""
-        known = environment.inferred or ""
-        if releases and not environment.tensorrt and versions.overlap(known, releases):
-            environment.inferred = versions.both(known, releases)
+        failing = first.pattern.versions if first and first.pattern else ""
+        environment.inferred = narrowed_releases(environment, failing, self._scan.catalog.kb)
         return environment
 
     @property

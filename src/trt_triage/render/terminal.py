@@ -41,5 +41,6 @@ class Terminal:
         """Lines to paste: indented under a paragraph, and never wrapped."""
         indent = " " * (LABEL_WIDTH + 2)
         return "".join(
-            f"{indent}{self.paint(mark + line, *styles)}\n" for line in text.splitlines()
+            f"{indent}{self.paint(mark + line, *styles)}".rstrip() + "\n"
+            for line in text.splitlines()
         )

@@ -11,6 +11,7 @@ from trt_triage.report import VERSION_ASK, Diagnosis, Evidence, Fix, Note, Obser
 EVIDENCE_LINES, BRIEF_EVIDENCE_LINES = 3, 2
 EVIDENCE_WIDTH = 400
 OTHER_ERRORS = 4
+SECOND_FIX_LINES = 2
 
 _VERDICTS: dict[Status, tuple[str, Style]] = {
     "reproduced": ("Confirmed", "green"),
@@ -126,8 +127,7 @@ def fixes(offered: list[Fix], terminal: Terminal) -> str:
         first = fitting[0]
         # The other ways of one remedy are the same advice, for another program or release.
         rest = [fix for fix in fitting[1:] if not first.remedy or fix.remedy != first.remedy]
-        second = "".join(terminal.paragraph("Else", f"{fix.summary}.", "dim") for fix in rest[:1])
-        return fix_text("Fix", first, terminal) + second
+        return fix_text("Fix", first, terminal) + "".join(_second(f, terminal) for f in rest[:1])
     parts = [fix_text(f"Fix {number}", fix, terminal) for number, fix in enumerate(fitting, 1)]
     if others:
         summaries = "; ".join(f"{fix.summary} ({phrases.fix_scope(fix)})" for fix in others)
@@ -136,16 +136,29 @@ def fixes(offered: list[Fix], terminal: Terminal) -> str:
 
 
 def fix_text(label: str, fix: Fix, terminal: Terminal) -> str:
+    detail = fix.detail and terminal.paragraph("", fix.detail)
+    return terminal.paragraph(label, _heading(fix, terminal)) + _paste(fix, terminal) + detail
+
+
+def _second(fix: Fix, terminal: Terminal) -> str:
+    paste = _paste(fix, terminal)
+    is_short = paste.count("\n") <= SECOND_FIX_LINES
+    return terminal.paragraph("Else", _heading(fix, terminal), "dim") + paste * is_short
+
+
+def _heading(fix: Fix, terminal: Terminal) -> str:
     scope = phrases.fix_scope(fix, terminal.brief)
+    return fix.summary + f" ({scope})" * bool(scope)
+
+
+def _paste(fix: Fix, terminal: Terminal) -> str:
     return "".join(
         (
-            terminal.paragraph(label, fix.summary + f" ({scope})" * bool(scope)),
             terminal.code(fix.before, "- ", "red"),
             terminal.code(fix.after, "+ ", "green"),
             terminal.code(fix.code),
             terminal.code(fix.command),
             terminal.code("" if fix.has_flags else fix.flags and f"trtexec ... {fix.flags}"),
-            fix.detail and terminal.paragraph("", fix.detail),
         )
     )
 

@@ -1,5 +1,6 @@
 """The schema of the files in kb/, and the records that look-ups return."""
 
+from datetime import date
 from typing import Annotated, Literal
 
 from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field
@@ -47,6 +48,7 @@ class Lifetime(Record):
 
 class Release(Record):
     version: Version
+    released: date | None = None
     max_opset: int | None = None
     min_opset: int | None = None
     python: tuple[Version, Version] | None = None
