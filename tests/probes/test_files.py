@@ -128,7 +128,14 @@ def test_trtexec_is_given_a_bare_model_and_a_folder_that_is_not_there(project):
 def test_weights_that_were_left_in_another_folder(project):
     Path("export").mkdir()
     Path("net.onnx").write_bytes(DYNAMIC)
-    Path("export/net.data").touch()
-    log = "[E] [TRT] WeightsContext.cpp:203: Failed to open file: net.data"
+    Path("export/net.onnx.data").touch()
+    log = "[E] [TRT] WeightsContext.cpp:203: Failed to open file: net.onnx.data"
     fix = project.diagnose("trtexec", "--onnx=net.onnx", log=log).fixes[0]
-    assert fix.command == "mv export/net.data net.data"
+    assert fix.command == "mv export/net.onnx.data net.onnx.data"
+
+
+def test_a_log_that_is_not_pythons_is_not_held_to_the_wheel_here(project, plan):
+    project.install("tensorrt", "10.3.0")
+    Path("net.engine").write_bytes(plan)
+    log = f"[I] deserialize engine from file :net.engine failed\n{TRUNCATED}"
+    assert project.diagnose(log=log, python=str(project.python)).observed.status == "unknown"

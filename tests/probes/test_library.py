@@ -183,3 +183,14 @@ def test_an_error_that_no_pattern_knows_gets_the_library_that_it_names(project):
     diagnosis = project.diagnose(*loading("./libops.so"))
     assert (diagnosis.pattern, diagnosis.observed.status) == (None, "unknown")
     assert project.output(*loading("./libops.so"), after=diagnosis.fixes[0].command).returncode == 0
+
+
+def test_the_library_that_holds_a_missing_plugin_is_offered_as_a_guess(project):
+    Path("ops.c").write_text('const char *version = "1", *name = "Shuffle3D";')
+    compile_library("build/libother.so", ["libnvinfer.so.12"])
+    compile_library("build/libshuffle.so", ["libnvinfer.so.12"], source="ops.c")
+    log = "[E] [TRT] 3: getPluginCreator could not find plugin: Shuffle3D version: 1"
+    log += "\n[E] [TRT] Cannot deserialize plugin since corresponding IPluginCreator not found"
+    diagnosis = project.diagnose("./detect", log=log)
+    assert diagnosis.observed.status == "unknown"
+    assert "build/libshuffle.so" in "".join(diagnosis.fixes[0].paste)

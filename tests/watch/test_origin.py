@@ -74,3 +74,9 @@ def test_an_ordinary_log_imports_no_probe(project):
     imported = project.output("sh", "-c", f"cat saved.log | {timed}").stdout
     assert "trt_triage.pipeline" in imported
     assert not any(name in imported for name in ("observed", "elftools", "probes.question"))
+
+
+def test_markdown_keeps_this_machines_folders_out(project):
+    project.install("tensorrt", "10.3.0", {"tensorrt/__init__.py": ""})
+    page = cli("run", "--format=markdown", "--", project.python, project.folder / "app.py").stdout
+    assert "hides the tensorrt package" in page and project.folder.parent.name not in page

@@ -57,7 +57,7 @@ def _by_version(machine: Machine, library: Path) -> Iterator[Fact]:
     version = named[1] if named else next((device.driver for device in machine.devices), None)
     kernel = nvidia.kernel_driver()
     # A forward-compatibility package is meant to differ from the kernel's driver.
-    if named and kernel and kernel != named[1] and "compat" not in library.parts:
+    if named and kernel and kernel != named[1] and "compat" not in library.resolve().parts:
         yield OtherKernelDriver(library, named[1], kernel)
     elif version and (old := too_old(machine, version, nvidia.newest_cuda(version))):
         yield old

@@ -58,8 +58,7 @@ class Descendants(Thread):
         own, seen = self._own, list(dict(self._seen).values())
         words = re.split(r"[\s;|&()]+", " ".join(own.command))
         names = [*map(program_name, words if _LAUNCHERS.fullmatch(own.name) else [own.name])]
-        names += [process.name for process in seen]
-        if any(map(_ELSEWHERE.fullmatch, names)):
+        if any(map(_ELSEWHERE.fullmatch, [*names, *(process.name for process in seen)])):
             return None
         found = _likeliest([process for process in seen if process.folder], log)
         if not found and any(map(_REPEATERS.fullmatch, names)):
@@ -76,12 +75,13 @@ def _is_known(process: Process) -> bool:
 
 
 def _likeliest(seen: list[Process], log: str) -> Process | None:
-    """The last trtexec or Python, or else the last program that the log names."""
+    """The last trtexec or Python, above all one whose script the log names; or another program."""
     programs = [
         p for p in seen if not (_LAUNCHERS.fullmatch(p.name) or _REPEATERS.fullmatch(p.name))
     ]
     likely = [p for p in programs if _is_known(p)] or [p for p in programs if p.command[0] in log]
-    return likely[-1] if likely else None
+    in_log = [p for p in likely if any(w.endswith(".py") and w in log for w in p.command)]
+    return (in_log or likely)[-1] if likely else None
 
 
 def _without_prefixes(process: Process) -> Process:

@@ -191,6 +191,10 @@ class Machine:
             version = trtexec_version(self.program.resolve())
             return Release(version, self.program) if version else None
         if self.interpreter:
+            # ONNX Runtime loads whichever is on the path; and a log alone may not be Python's.
+            is_pythons = self.process.command or not self.log or "Traceback" in self.log
+            if "onnxruntime" in self.log or not is_pythons:
+                return None
             found = {shorten(w.version, 3): w.version for w, _ in self.tensorrt_wheels}
             version = found.popitem()[1].partition(".post")[0] if len(found) == 1 else None
             return Release(version, self.interpreter.program) if version else None
@@ -206,7 +210,7 @@ class Machine:
     def used_release(self) -> str | None:
         """The installed release, where the log can be from no other: its script imports it."""
         imports = any(map(self.mentions, ("tensorrt", "tensorrt_rtx"))) or "tensorrt" in self.log
-        if not (imports and "onnxruntime" not in self.log and self.interpreter and self.tensorrt):
+        if not (imports and self.interpreter and self.tensorrt):
             return None
         found = re.match(r"\d{1,2}(\.\d{1,3}){1,2}", self.tensorrt.version)
         return found[0] if found else None
