@@ -62,3 +62,10 @@ def test_what_the_machine_showed_stands_in_place_of_untested():
         shown = text(seen, brief=brief)
         assert "Confirmed  On this machine: The file is empty." in shown
         assert "Untested" not in shown
+
+
+def test_the_command_that_looks_further_is_offered_until_it_has():
+    command = "trt-triage run -- trtexec --onnx=a.onnx"
+    seen = Observed(status="unknown", facts=["The driver is 550."])
+    assert command in text(diagnosis(confirm_with=command), brief=True)
+    assert command not in text(diagnosis(confirm_with=command, observed=seen), brief=True)

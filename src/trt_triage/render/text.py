@@ -94,7 +94,8 @@ def _evidence(evidence: Evidence, terminal: Terminal) -> str:
 def _advice(diagnosis: Diagnosis, terminal: Terminal) -> str:
     confirmation, brief = diagnosis.confirmation, terminal.brief
     parts = [_observed(diagnosis.observed, terminal)]
-    proves = confirmation.status == "reproduced" or diagnosis.in_model
+    settled = diagnosis.observed and diagnosis.observed.status == "confirmed"
+    proves = (confirmation.status == "reproduced" and not settled) or diagnosis.in_model
     tells = not brief and (confirmation.engine or not parts[0])
     if (verdict := phrases.verdict(diagnosis)) and (proves or tells):
         label, style = _VERDICTS[confirmation.status]
@@ -103,6 +104,9 @@ def _advice(diagnosis: Diagnosis, terminal: Terminal) -> str:
         earlier = f"In earlier runs, this pattern's example {'; '.join(confirmation.recorded)}."
         parts.append(terminal.paragraph("Recorded", earlier, "dim"))
     parts.append(fixes(diagnosis.fixes, terminal))
+    if diagnosis.confirm_with and not (diagnosis.in_model or diagnosis.observed):
+        parts.append(terminal.paragraph("To check", "On your own model and machine:", "dim"))
+        parts.append(terminal.code(diagnosis.confirm_with, "", "dim"))
     if diagnosis.guesses and not brief:
         guesses = f"Of this phase, with similar wording: {', '.join(diagnosis.guesses)}."
         parts.append(terminal.paragraph("Guesses", f"{guesses} See `trt-triage explain ID`."))
