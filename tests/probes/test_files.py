@@ -8,9 +8,11 @@ from pathlib import Path
 
 import pytest
 from engine_helpers import DYNAMIC, linux_only
-from support import cli
+from support import cli, patterns
 
+from trt_triage.engines import Job
 from trt_triage.probes.machine.contents import read_contents
+from trt_triage.shapes import ShapeRange
 
 pytestmark = linux_only
 
@@ -139,3 +141,9 @@ def test_a_log_that_is_not_pythons_is_not_held_to_the_wheel_here(project, plan):
     Path("net.engine").write_bytes(plan)
     log = f"[I] deserialize engine from file :net.engine failed\n{TRUNCATED}"
     assert project.diagnose(log=log, python=str(project.python)).observed.status == "unknown"
+
+
+def test_a_plan_marked_as_another_releases_is_refused_as_one(rtx):
+    profile = {"x": ShapeRange((1, 3), (1, 3), (1, 3))}
+    run = rtx.run(Job(DYNAMIC, profile, stage="load-other-release"))
+    assert patterns(run.log) == ["plan-version-mismatch"]

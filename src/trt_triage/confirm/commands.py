@@ -13,6 +13,13 @@ def commands(reproduction: Reproduction, file: str) -> list[str]:
     if reproduction.stage == "load-truncated":
         cut = "head -c $(($(wc -c < whole.plan) / 2)) whole.plan > cut.plan"
         return [f"{build} --saveEngine=whole.plan", cut, "trtexec --loadEngine=cut.plan"]
+    if reproduction.stage == "load-other-release":
+        mark = "printf '\\001' | dd of=other.plan bs=1 seek=8 conv=notrunc"
+        return [f"{build} --saveEngine=other.plan", mark, "trtexec --loadEngine=other.plan"]
+    if reproduction.stage == "load-without-plugins":
+        runtime = "import tensorrt as trt; runtime = trt.Runtime(trt.Logger())"
+        load = f"{runtime}; runtime.deserialize_cuda_engine(open('plugin.plan', 'rb').read())"
+        return [f"{build} --saveEngine=plugin.plan", f'python3 -c "{load}"']
     return [build]
 
 

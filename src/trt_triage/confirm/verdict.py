@@ -85,6 +85,8 @@ class _Trial:
         if control.status != "ok":
             no_result = f"its control gave no result: {control.detail.rstrip('.')}."
             return "inconclusive", f"a small model fails the same way, but {no_result}"
+        if experiment.failing.stage == "load-other-release":
+            return "reproduced", "a small engine, marked as another release's, fails the same way"
         model = "made from this log" if experiment.from_log else "with stock values"
         return "reproduced", f"a small model {model} fails the same way"
 

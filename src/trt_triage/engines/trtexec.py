@@ -20,6 +20,7 @@ from trt_triage.engines.base import (
 from trt_triage.engines.child import Child
 from trt_triage.engines.command import PLUGIN_FLAGS, flag_name
 from trt_triage.engines.outcome import discount_cuda_errors, start_failure
+from trt_triage.engines.worker import altered
 from trt_triage.processes import crashed, describe_exit, end_with_parent
 from trt_triage.shapes import profile_flags, shapes_spec
 from trt_triage.versions import from_banner, in_range
@@ -120,12 +121,12 @@ class TrtexecEngine(Engine):
             return self._execute([f"--loadEngine={model}"], job, until=_LOADED)
         if job.stage in ("parse", "build"):
             return self._execute(build, job, until=_PARSED if job.stage == "parse" else None)
+        if job.stage == "load-without-plugins":
+            return Run("unsupported", "", "trtexec always registers the standard plugins")
         built = self._execute([*build, f"--saveEngine={plan}"], job)
         if built.status != "ok":
             return built
-        if job.stage == "load-truncated":
-            with plan.open("r+b") as file:
-                file.truncate(plan.stat().st_size // 2)
+        plan.write_bytes(altered(plan.read_bytes(), job.stage))
         shapes = [f"--shapes={shapes_spec(job.run_shapes)}"] if job.run_shapes else []
         # The build's log is left out: its PASSED banner would contradict what follows.
         return self._execute([f"--loadEngine={plan}", *shapes], job, until=_SHAPES_SET)

@@ -155,8 +155,10 @@ class TensorRT:
         if job["lighten"]:
             lighten(self.trt, network, notice=job["lighten"])
         plan = memoryview(require(self.builder.build_serialized_network(network, config)))
-        if stage != "build":
-            self.load(bytes(plan[: len(plan) // 2] if stage == "load-truncated" else plan), job)
+        if stage == "load-without-plugins":
+            self.load_without_plugins(bytes(plan), job)
+        elif stage != "build":
+            self.load(altered(bytes(plan), stage), job)
 
     def network_flags(self, flags: List[str]) -> int:
         known = self.trt.NetworkDefinitionCreationFlag
@@ -252,6 +254,16 @@ class TensorRT:
         outputs = map(network.get_output, range(network.num_outputs))
         return (self.rtx or release >= (8, 5)) and any(map(is_dynamic, outputs))
 
+    def load_without_plugins(self, plan: bytes, job: Job) -> None:
+        registry = self.trt.get_plugin_registry()
+        creators = getattr(registry, "all_creators", None) or registry.plugin_creator_list
+        removed = [creator for creator in list(creators) if registry.deregister_creator(creator)]
+        try:
+            self.load(plan, job)
+        finally:
+            for creator in removed:
+                registry.register_creator(creator, creator.plugin_namespace)
+
     def load(self, plan: bytes, job: Job) -> None:
         runtime = self.trt.Runtime(self.logger)
         engine = require(runtime.deserialize_cuda_engine(plan))
@@ -263,6 +275,13 @@ class TensorRT:
                 require(context.set_input_shape(name, shape))
             else:
                 require(context.set_binding_shape(engine.get_binding_index(name), shape))
+
+
+def altered(plan: bytes, stage: str) -> bytes:
+    """The ninth byte of a plan is the number of its format."""
+    if stage == "load-other-release":
+        return plan[:8] + b"\x01" + plan[9:]
+    return plan[: len(plan) // 2] if stage == "load-truncated" else plan
 
 
 def set_dynamic_ranges(trt: Any, network: Any) -> None:
