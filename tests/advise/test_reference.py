@@ -108,6 +108,7 @@ def test_no_value_of_the_example_is_printed(template, expected):
 def test_texts_are_one_only_if_they_differ_in_the_values_that_they_quote():
     plain = "The kiln is too hot to open. Let it cool."
     assert say_the_same(plain, "The kiln ‹name› is too hot to open. It is at ‹heat›. Let it cool.")
+    assert say_the_same(plain, "The kiln is too hot to open. Wait ‹hours› hours.")
     assert not say_the_same(plain, "The kiln is too cold to open. Let it cool.")
     assert not say_the_same(plain, f"{plain} Its fan is broken.")
 
@@ -116,6 +117,7 @@ def test_a_title_loses_placeholders_but_gains_no_claim():
     title = "The pot was made in ‹age› kiln than this one"
     others = [title.replace("‹age›", word) for word in ("an older", "?", "another")]
     assert plainest(title, others) == others[2]
+    assert plainest("‹pot› is too large to fit", ["is too large to fit"]).startswith("‹pot›")
 
 
 def test_a_range_of_releases_in_words():

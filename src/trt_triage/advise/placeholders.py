@@ -52,19 +52,22 @@ class Placeholders:
 def say_the_same(a: str, b: str) -> bool:
     """Whether two texts differ only in how many of a log's values they quote."""
     left, right = (set(re.split(r"(?<=\.) ", text)) for text in (a, b))
-    sides = [(left - right, right - left), (right - left, left - right)]
-    return all(
-        any(_reworded(sentence, other) for other in others)
-        for own, others in sides
-        for sentence in own
-        if not PLACEHOLDER.search(sentence)
-    ) and _reworded(a.partition(". ")[0], b.partition(". ")[0])
+    if not _reworded(a.partition(". ")[0], b.partition(". ")[0]):
+        return False
+    unmatched = [
+        [s for s in own - other if not any(_reworded(s, each) for each in other - own)]
+        for own, other in ((left, right), (right, left))
+    ]
+    plain = [s for side in unmatched for s in side if not PLACEHOLDER.search(s)]
+    # One plain sentence may stand where the other text has one with values.
+    return not plain or (len(plain) == 1 and all(len(side) == 1 for side in unmatched))
 
 
 def plainest(title: str, others: Sequence[str]) -> str:
     """The one with the fewest placeholders, of those that claim nothing more than `title`."""
     allowed = {*_tokens(title), *_STAND_INS}
-    safe = (other for other in others if {*_tokens(other)} <= allowed and _reworded(title, other))
+    whole = (other for other in others if title[:1].islower() or not other[:1].islower())
+    safe = (other for other in whole if {*_tokens(other)} <= allowed and _reworded(title, other))
     return min([title, *safe], key=lambda each: len(PLACEHOLDER.findall(each)))
 
 

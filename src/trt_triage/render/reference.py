@@ -106,6 +106,10 @@ def label(recipe: Recipe) -> str:
     return words.replace("not ", "Not ", 1) if words.startswith("not ") else words
 
 
+def only_for(audience: str) -> str:
+    return f"Not for {audience[4:]}" if audience.startswith("not ") else f"For {audience}"
+
+
 def releases(range_: str) -> str:
     """A range of versions in words."""
     clauses = (re.fullmatch(r"([<>=]+)\s*(.*)", clause.strip()) for clause in range_.split(","))
@@ -161,6 +165,6 @@ def _recipe(recipe: Recipe, option: Option, terminal: Terminal) -> Iterator[str]
 
 FILTERS: dict[str, Callable[..., object]] = {
     helper.__name__: helper
-    for helper in (caveat, heading, label, legend, releases, shortened, sources, usual)
+    for helper in (caveat, heading, label, legend, only_for, releases, shortened, sources, usual)
 }
 """For the templates of an article."""
