@@ -137,7 +137,7 @@ def test_a_command_is_quoted_for_windows(prompt, command):
 
 def test_text_from_a_log_stays_one_word_and_never_becomes_the_program():
     path = "/m/$(touch x); a.engine"
-    log = f"NvDsInferContext\n{STALE}\nERROR: Deserialize engine failed from file: {path}"
+    log = f"{STALE}\nTensorRT EP could not deserialize engine from cache: {path}"
     assert shlex.split(first(log).command) == ["mv", path, f"{path}.old"]
     assert first(trtexec("rm -rf x/trtexec --onnx=a.onnx", WORKSPACE)).command == ""
 

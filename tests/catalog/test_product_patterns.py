@@ -104,7 +104,7 @@ def test_a_stale_engine_is_rebuilt_in_the_products_own_way(mark, words):
 @pytest.mark.parametrize(
     ("line", "words"),
     [
-        ("ERROR: Deserialize engine failed from file: /m/net.engine", "mv /m/net.engine"),
+        ("ERROR: Deserialize engine failed from file: /m/net.engine", "onnx-file="),
         ("ERROR TensorRT model exported with a different version than 10.3", "yolo export"),
         (
             "trtexec execution fails, log has been written to /tmp/t_1.log",
@@ -158,3 +158,29 @@ def test_tensorrt_llms_limits_move_the_way_that_the_remedy_asks(remedy, batch):
     values["env"] = Environment(products=["tensorrt-llm"])
     (chosen,) = remedy_ways(remedy, remedy_values(catalog.remedy(remedy), {}, values), catalog)
     assert f"--max_batch_size {batch} " in chosen.way.flags
+
+
+@pytest.mark.parametrize(
+    ("mark", "present", "absent"),
+    [
+        ("import tensorrt as trt", 'pip install "tensorrt>=8.5,<9"', "download"),
+        (r'File "C:\app\run.py", line 3, in main', "zip", "pip install"),
+        ("app: main.cpp:8: int main(): x\n#include <NvInfer.h>", "Compile your", "pip"),
+        ("Parsing model", "trtexec --onnx", "pip"),
+        ("Loading weights: ../net.wts", "TensorRT 8.6", "pip"),
+    ],
+)
+def test_an_upgrade_suits_the_program_and_the_machine(mark, present, absent):
+    fix = first_fix(mark, "Error Code 1: Internal Error (Unsupported SM: 0x809)")
+    assert present in fix
+    assert absent not in fix
+
+
+@pytest.mark.parametrize(("producer", "shape"), [("tf2onnx", "640,3]"), ("pytorch", "[1,3,640")])
+def test_an_example_shape_has_the_frameworks_order_of_axes(producer, shape):
+    catalog = default_catalog()
+    environment = Environment(producer=producer, pytorch=None if producer == "pytorch" else False)
+    shared = dict.fromkeys(("kb", "version", "node", "op")) | {"may_be": lambda _: True}
+    values = remedy_values(catalog.remedy("freeze-shapes"), {}, shared | {"env": environment})
+    (chosen,) = remedy_ways("freeze-shapes", values, catalog)
+    assert shape in chosen.way.paste(chosen.values).command

@@ -32,6 +32,8 @@ def context(*lines):
             ["tensorrt-llm", "triton"],
         ),
         ([f"[E] [TRT] {UNKNOWN}"], []),
+        (["Parsing model", UNKNOWN], ["onnx2trt"]),
+        (["RuntimeError: While parsing node number 3:", UNKNOWN], ["onnx-tensorrt"]),
         ([f"[E] [TRT] {UNKNOWN}", "[E] Engine set up failed"], ["trtexec"]),
         (
             ["&&&& RUNNING TensorRT.sample_mnist # ./sample", f"[E] Error[1]: {UNKNOWN}"],
@@ -118,6 +120,10 @@ def test_of_several_engines_the_one_that_failed_is_named():
         ("Loading weights: ../yolov5s.wts", ("cpp", "sh", False)),
         (r'File "C:\app\run.py", line 3, in main', ("python", "cmd", None)),
         (r"PS C:\app> .\trtexec.exe --onnx=net.onnx", (None, "powershell", True)),
+        ("[01/02/2024-10:00:00] [E] [TRT] 3: the widget is stale", ("cpp", "sh", None)),
+        ("[01/02/2024-10:00:00] [E] Error[3]: the widget is stale", (None, "sh", None)),
+        ("[2024-01-02 10:00:00.123] [error] the widget is stale", ("cpp", "sh", None)),
+        ("In node 4 (importPad): UNSUPPORTED_NODE: stale", ("python", "sh", True)),
     ],
 )
 def test_language_shell_and_onnx(line, expected):
