@@ -1,6 +1,7 @@
 """The documented commands, options, fields and links are the real ones."""
 
 import re
+import runpy
 from importlib import import_module
 
 import pytest
@@ -81,3 +82,17 @@ def test_the_readmes_answer_and_test_command_are_the_real_ones():
     shown = readme.partition("| trt-triage\n")[2].partition("```")[0].splitlines()
     assert [line for line in shown if line.removesuffix("...").strip() not in answer] == []
     assert re.search(r".*pytest.*", readme)[0] in (ROOT / ".ci/run").read_text()
+
+
+def test_the_first_page_leads_from_a_failure_to_a_model_that_builds(tmp_path, rtx):
+    page = (ROOT / "docs/start.md").read_text(encoding="utf-8")
+    commands = re.findall(r"(?m)^trt-triage (.*)", page.replace(" corpus/", f" {ROOT}/corpus/"))
+    assert [cli(*line.split(), cwd=tmp_path).returncode for line in commands] == [1, 1, 0, 0]
+
+
+def test_the_picture_is_the_real_answer(rtx):
+    """If not, run docs/example/picture.py. The engine's version may differ."""
+    drawn = runpy.run_path(str(ROOT / "docs/example/picture.py"))["picture"]()
+    saved = (ROOT / "docs/example/answer.svg").read_text(encoding="utf-8")
+    words = [re.sub(r"(?s)<style>.*</style>|<[^>]*>|[\d\s.]", "", svg) for svg in (drawn, saved)]
+    assert words[0] == words[1]

@@ -71,7 +71,7 @@ def test_the_verified_fix_repairs_the_saved_model_and_folding_is_not_verified(tm
 
 def test_an_earlier_run_is_called_earlier():
     said = " ".join(cli(stdin=CONV).stdout.split())
-    assert "builds with fix 1. Fix 1 itself was run earlier, on a PyTorch export." in said
+    assert "builds with the fix. The fix itself was run earlier, on a PyTorch export." in said
 
 
 def test_a_proof_holds_for_other_sizes_and_names_but_not_for_another_construct():

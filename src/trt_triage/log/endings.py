@@ -106,7 +106,7 @@ _HINT = re.compile("|".join(map(re.escape, NEEDLES)))
 
 class Ending(NamedTuple):
     subject: Subject
-    """What ended. An unknown process may be a helper whose failure the program outlives."""
+    """What ended. An unknown process may be a helper that fails while the program goes on."""
     status: int | None
     """As a shell would give it, so 128 plus a signal's number. Never 0."""
 

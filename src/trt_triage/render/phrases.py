@@ -4,12 +4,12 @@ import re
 
 from trt_triage.report import Diagnosis, Environment, Fix, Observed, Phase, Report
 
-_ON_SUCH_A_MODEL = " Fix {} itself was run earlier, on such a model."
+_ON_SUCH_A_MODEL = " {} itself was run earlier, on such a model."
 _RECORDED = {
     "flags": "",
     "command": _ON_SUCH_A_MODEL,
     "script": _ON_SUCH_A_MODEL,
-    "export": " Fix {} itself was run earlier, on a PyTorch export.",
+    "export": " {} itself was run earlier, on a PyTorch export.",
 }
 _DOING: dict[Phase, str] = {
     "install": "installing or compiling",
@@ -58,14 +58,15 @@ def split_fixes(fixes: list[Fix]) -> tuple[list[Fix], list[Fix]]:
     return [f for f in fixes if f.applies is not False], [f for f in fixes if f.applies is False]
 
 
-def verdict(diagnosis: Diagnosis) -> str:
+def verdict(diagnosis: Diagnosis, brief: bool = False) -> str:
     """What was run, and what it means for the fixes."""
     confirmation = diagnosis.confirmation
     fitting = list(enumerate(split_fixes(diagnosis.fixes)[0], 1))
-    for number, fix in fitting:
+    for number, fix in fitting[:1] if brief else fitting:
         if fix.verified_by:
-            detail = f"builds with fix {number}".join(confirmation.around_control)
-            return detail + _RECORDED[fix.verified_by].format(number)
+            name = "the fix" if brief else f"fix {number}"
+            detail = f"builds with {name}".join(confirmation.around_control)
+            return detail + _RECORDED[fix.verified_by].format(name.capitalize())
     return confirmation.detail
 
 

@@ -97,7 +97,7 @@ def _advice(diagnosis: Diagnosis, terminal: Terminal) -> str:
     settled = diagnosis.observed and diagnosis.observed.status == "confirmed"
     proves = (confirmation.status == "reproduced" and not settled) or diagnosis.in_model
     tells = not brief and (confirmation.engine or not parts[0])
-    if (verdict := phrases.verdict(diagnosis)) and (proves or tells):
+    if (verdict := phrases.verdict(diagnosis, brief)) and (proves or tells):
         label, style = _VERDICTS[confirmation.status]
         parts.append(terminal.paragraph(label, verdict, style))
     if confirmation.recorded and not brief:

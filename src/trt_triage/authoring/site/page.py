@@ -35,11 +35,12 @@ class SourceFiles:
 
     def address(self, path: Path) -> str | None:
         """From the top of the site. None for what only a repository can show."""
-        if self.repository and self._is_ours(path):
+        is_picture = path.suffix == ".svg" and self._is_ours(path)
+        if self.repository and self._is_ours(path) and not is_picture:
             return f"{self.repository}/blob/HEAD/{self.name(path)}"
         if not path.is_file():
             return None
-        copy = f"source/{self.name(path).lstrip('.')}.txt"
+        copy = f"source/{self.name(path).lstrip('.')}" + ".txt" * (not is_picture)
         self.copies[copy] = path
         return copy
 
