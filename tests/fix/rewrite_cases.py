@@ -175,6 +175,24 @@ FITS = [
     stft("y = STFT <onesided = 0> (x, step, window, n)", "1, 64, 2"),
     stft("hann = Abs (window)  y = STFT (x, step, hann, n)"),
     sorted_integers("<axis = 0>"),
+    Case(
+        "resize-as-gather",
+        """g (int32[n, 2, h, w] x) => (int32[?, ?, ?, ?] y) <float[4] s = {1, 1, 2, 0.3}> { y = Resize
+        <nearest_mode = "floor", coordinate_transformation_mode = "asymmetric"> (x, , s) }""",
+        "Resize",
+        "Resize",
+    ),
+    Case(
+        "resize-as-gather",
+        """g (float[1, 2, h] x) => (float[?, ?, ?] y) <float[3] s = {1, 1, 2.5}, int64 zero = {0},
+        int64 one = {1}, float three = {3}> { top = ReduceMax <keepdims = 0> (x)  t = Tanh (top)
+        few = Add (t, three)  count = Cast <to = 7> (few)  at = Range (zero, count, one)
+        part = Gather <axis = 2> (x, at)  y = Resize <mode = "linear"> (part, , s) }""",
+        "Resize",
+        "Resize",
+        rtx_refuses=False,
+        nests=False,
+    ),
     sorted_integers("<largest = 0>", "Identity (one)"),
     *(fused(f"y = ms.{call}") for call in ("Gelu (x)", "BiasGelu (x, b)", "FastGelu (x, b)")),
     fused("y = ms.QuickGelu <alpha = 1.5> (x)"),

@@ -254,3 +254,18 @@ def test_a_profile_comes_with_its_rule(fix):
     result = fix(parse(text), ranges("1x42 1x84 1x200"))
     assert result.trtexec_args[-1] == "--maxShapes=x:1x189"
     assert result.size_rules == ["axis 1 of x (t) must be a multiple of 21"]
+
+
+def test_a_step_that_is_wrong_only_at_larger_shapes_is_the_one_rejected(fix):
+    def first_row_only(node, editor):
+        total = editor.along("ReduceSum", editor.slice(node.inputs[0], 0, 1), [1, 2], keepdims=0)
+        editor.replace(
+            editor.op("Expand", total, editor.slice(editor.op("Shape", node.inputs[0]), 0, 1))
+        )
+
+    model = parse("""g (float[n, 1, 1] x, uint8[n, 2] u) => (float[n] y, float[2, n] z)
+        { y = Det (x)  t = Transpose (u)  z = Cast <to = 1> (t) }""")
+    wrong = replace(all_rewrites()["dft-as-matmul"], edit=first_row_only, ops=("Det",))
+    result = fix(model, rewrites={"wrong": wrong, "widen": all_rewrites()["widen-integers"]})
+    assert result.outcome == "not-fixed" and [r.rewrite for r in result.rejected] == ["wrong"]
+    assert "at opt" in result.rejected[0].problem

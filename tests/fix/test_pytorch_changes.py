@@ -35,6 +35,7 @@ CASES = {
         "out, source = torch.randn(2, 3, 4); index = torch.tensor([2, 0, 2])",
         "out",
     ),
+    "resize-as-gather": ("", "y"),
     "scatter-by-element": (
         "out, source = torch.randn(2, 3, 4); index = torch.tensor([2, 0, 2])",
         "out",

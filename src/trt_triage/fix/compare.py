@@ -160,12 +160,23 @@ class Baseline:
     def compare(self, candidate: Source, new_interface: bool = False) -> list[Comparison]:
         """With `new_interface`, types, dimensions of 1 and the set of outputs may differ."""
         self._complete()
+        return self._compare(self._samples, candidate, new_interface)
+
+    def glance(self, candidate: Source, new_interface: bool = False) -> list[Comparison]:
+        """At the smallest shapes alone. Most edits that are wrong show it there."""
+        if self._random:
+            return self.compare(candidate, new_interface)
+        return self._compare(self._samples[:1], candidate, new_interface)
+
+    def _compare(
+        self, samples: list[_Sample], candidate: Source, new_interface: bool
+    ) -> list[Comparison]:
         dtypes = {
             value.name: helper.tensor_dtype_to_np_dtype(value.type.tensor_type.elem_type)
             for value in runtime_inputs(candidate.proto.graph)
         }
         results, run = [], None
-        for sample in self._samples:
+        for sample in samples:
             inputs = sample.inputs
             if new_interface:
                 inputs = {name: inputs[name].astype(dtype) for name, dtype in dtypes.items()}
@@ -177,7 +188,7 @@ class Baseline:
             except ReferenceFailure as failure:
                 result.problem = Difference("error", got=failure)
             results.append(result)
-        pairs = zip(results, self._samples, strict=True)
+        pairs = zip(results, samples, strict=True)
         return [r for r, sample in pairs if not (r.problem and r.ran and self._is_unstable(sample))]
 
     def _is_unstable(self, sample: _Sample) -> bool:

@@ -142,6 +142,7 @@ def candidates(
         Candidate(name, rewrite, obstacle, grade)
         for obstacle in reversed(kinds.values())
         for name, rewrite in rewrites.items()
+        if rewrite.patterns or obstacle.predicted  # The others are for what old releases misread.
         for grade in list(Grade)[list(Grade).index(rewrite.grade) :]
     ]
     for _, group in groupby(sorted(every, key=rank), rank):

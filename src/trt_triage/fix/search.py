@@ -6,13 +6,14 @@ from dataclasses import replace
 from functools import partial
 from operator import le
 
+from trt_triage.check.bad_shapes import looks_wrong
 from trt_triage.check.checker import check_build
 from trt_triage.check.findings import CheckResult
 from trt_triage.check.half import check_half, is_half
 from trt_triage.check.profiles.correction import Correction, correct_profile
 from trt_triage.fix import frozen_batch, keep_in_fp32
 from trt_triage.fix.blocking import Matches, Trial, only_blocking
-from trt_triage.fix.compare import Baseline, refutes
+from trt_triage.fix.compare import Baseline, Comparison, refutes
 from trt_triage.fix.drafts import Draft, DraftBuilder
 from trt_triage.fix.editing.facts import Facts
 from trt_triage.fix.editing.loading import normalized
@@ -25,7 +26,7 @@ from trt_triage.graph.protos import label, walk
 from trt_triage.graph.runtime.reference import Reference, ReferenceFailure
 from trt_triage.graph.runtime.widening import in_float32
 from trt_triage.graph.source import Source
-from trt_triage.graph.tracing import Tracer
+from trt_triage.graph.tracing import TracedGraph, Tracer
 from trt_triage.report import Grade
 from trt_triage.shapes import Profile, shapes_at
 
@@ -42,6 +43,7 @@ class Search:
         self.correction: Correction | None = None
         self._deadline = time.monotonic() + drafts.session.job.time_limit
         self._original, self._normal = original, draft.source
+        self._thorough = False
         self._start(draft)
 
     def _start(self, draft: Draft) -> None:
@@ -49,6 +51,8 @@ class Search:
         self.verifier = Verifier(self._original, self._normal, self.progress, is_plugin)
         self.steps: list[Step] = []
         self.mended = self.widened = False
+        self._sound = True
+        """The steps before the last one that changed the numbers passed every comparison."""
         self._move_to(draft)
 
     def _move_to(self, draft: Draft) -> None:
@@ -71,12 +75,28 @@ class Search:
         return time.monotonic() > self._deadline
 
     def run(self) -> None:
+        """Steps get one comparison each. Only if the result then fails do they each get all."""
+        self._search()
+        if not self.draft.obstacles and not (self._sound and self._holds()):
+            self._thorough = True
+            self._start(self.drafts.build(self._normal, self.draft.profile))
+            self._search()
+
+    def _search(self) -> None:
         if self.draft.build.failure:
             self._mend()
         while self.draft.obstacles and len(self.steps) < MOST_STEPS and not self.out_of_time:
             shapes_first = self.draft.build.blames_profile and self.correct_impossible_shapes()
-            if not (shapes_first or self._rewrite() or self.correct_shapes() or self._ask_check()):
+            if not (shapes_first or self._rewrite() or self._try_shapes() or self._ask_check()):
                 return
+
+    def _try_shapes(self) -> bool:
+        """Only where `check` would, since the search runs the model and builds it again."""
+        draft = self.draft
+        doubtful = draft.build.blames_profile or looks_wrong(
+            TracedGraph(draft.source.graph, draft.profile)
+        )
+        return doubtful and self.correct_shapes()
 
     def correct_shapes(self) -> bool:
         """Move to the nearest profile that works, if there is one. Once for each draft."""
@@ -162,10 +182,11 @@ class Search:
 
     def correct_impossible_shapes(self) -> bool:
         """Where ONNX Runtime can run the profile, a rewrite that keeps it beats narrowing it."""
-        if self._shapes_searched:
-            return False
-        cannot_run = isinstance(self.verifier.baseline(self.draft), ReferenceFailure)
-        return cannot_run and self.correct_shapes()
+        return not self._shapes_searched and self._cannot_run(self.draft) and self.correct_shapes()
+
+    def _cannot_run(self, draft: Draft) -> bool:
+        """Whether ONNX Runtime refuses the original at this draft's shapes."""
+        return isinstance(self.verifier.baseline(draft), ReferenceFailure)
 
     def check(self) -> CheckResult:
         """What `check` says of the model as far as it has been repaired."""
@@ -200,13 +221,14 @@ class Search:
     def _rewrite(self) -> bool:
         """Take the safest step that clears an obstacle and keeps the outputs."""
         for candidate, fitting in self._edits():
-            if self.correct_impossible_shapes():
-                return True  # The edit was for shapes at which the model cannot run.
             build, advances = partial(self._build, candidate), partial(self._advances, candidate)
             trial = only_blocking(
                 candidate, fitting, self.draft, self._facts, build, advances, self.drafts.discard
             )
-            if trial and self._keeps_outputs(candidate, trial):
+            if trial and self._cannot_run(trial.draft) and self.correct_shapes():
+                self.drafts.discard(trial.draft)
+                return True  # The edit was for shapes at which the model cannot run.
+            if trial and self._keeps_outputs(candidate, trial, self._thorough):
                 self._accept(candidate, trial, self._cleared(trial.draft, candidate.obstacle))
                 return True
             if trial:
@@ -277,18 +299,33 @@ class Search:
         on_new_node = any(o.target.node and o.target.node not in names for o in draft.obstacles)
         return not (candidate.guess and on_new_node)
 
-    def _keeps_outputs(self, candidate: Candidate, trial: Trial) -> bool:
-        baseline = self.verifier.baseline(trial.draft)
-        if isinstance(baseline, ReferenceFailure):
-            return True  # Worth knowing whether it would build, though it cannot be written.
+    def _keeps_outputs(self, candidate: Candidate, trial: Trial, thorough: bool = True) -> bool:
         self.progress(f"comparing outputs after {candidate.name}")
-        assumed = bool(trial.edited.assumptions) or any(step.assumptions for step in self.steps)
-        grades = [trial.edited.grade, *(step.grade for step in self.steps)]
-        for comparison in self.verifier.compare(baseline, trial.draft, grades):
-            if refutes(comparison, assumed, not candidate.rewrite.same_numbers):
-                self.rejected.setdefault(candidate.name, comparison)
-                return False
-        return True
+        lossy = not candidate.rewrite.same_numbers
+        if refutation := self._refutation(trial.draft, [trial.edited], lossy, thorough):
+            self.rejected.setdefault(candidate.name, refutation)
+        return refutation is None
+
+    def _holds(self) -> bool:
+        """Whether the draft passes every comparison with the standard."""
+        if not self.steps or self.draft.source is self.verifier.standard:
+            return True
+        self.progress("comparing outputs")
+        return self._refutation(self.draft, [], lossy=False, thorough=True) is None
+
+    def _refutation(
+        self, draft: Draft, new: list[Edited], lossy: bool, thorough: bool
+    ) -> Comparison | None:
+        baseline = self.verifier.baseline(draft)
+        if isinstance(baseline, ReferenceFailure):
+            return None  # Worth knowing whether it would build, though it cannot be written.
+        edits: list[Edited | Step] = [*new, *self.steps]
+        assumed, grades = any(e.assumptions for e in edits), [edit.grade for edit in edits]
+        if thorough:
+            comparisons = self.verifier.compare(baseline, draft, grades)
+        else:
+            comparisons = baseline.glance(draft.source, Grade.INTERFACE in grades)
+        return next((each for each in comparisons if refutes(each, assumed, lossy)), None)
 
     def _accept(self, candidate: Candidate, trial: Trial, cleared: Obstacle | None) -> None:
         (edited, draft), verifier = trial, self.verifier
@@ -302,6 +339,8 @@ class Search:
             first=next((node for node in nodes if node.name == edited.nodes[0]), None),
             profile=self._facts.profile,
         )
+        if not candidate.rewrite.same_numbers:
+            self._sound &= self._holds()
         self.steps.append(step)
         needed = (self._normal, verifier.original, verifier.standard)
         if self.draft.source.path not in [source.path for source in needed]:

@@ -71,7 +71,10 @@ def _affordable(source: Source, profile: Profile) -> Profile:
     """The profile, with its larger points pulled in until ONNX Runtime has the memory for them."""
     tracer = Tracer(source.graph)
     low, *others = bounds(profile).values()
-    points = [low]
+    points, trace = [low], tracer.at(low)
+    layers = (node for node in source.graph.nodes if node.op_type.startswith("Conv"))
+    if any(trace[node.output[0]].size is None for node in layers):
+        others = others[:1] * 2  # Data decides their sizes, so no estimate vouches for the maximum.
     for point in others:
         while point != points[-1] and tracer.at(point).peak_bytes() > LARGEST_RUN:
             point = _halved(point, points[-1])

@@ -17,7 +17,7 @@ from trt_triage.fix.editing.scatters import (
 
 _MOST_PAIRS = 1 << 24
 """Of an update and a position, in one tensor. With more, the updates are taken in chunks."""
-_CHUNKS = (8, 128)
+_CHUNKS = (8, 64)
 
 
 def edit(node: ir.Node, editor: Editor) -> None:

@@ -21,6 +21,7 @@ def _load(model: bytes, folder: str) -> Any:
     options.execution_order = onnxruntime.ExecutionOrder.PRIORITY_BASED
     options.log_severity_level = _SILENT
     options.enable_cpu_mem_arena = options.enable_mem_pattern = False
+    options.add_session_config_entry("session.intra_op.allow_spinning", "0")
     # Prepacking copies the weights, which are otherwise only mapped.
     options.add_session_config_entry("session.disable_prepacking", "1")
     options.add_session_config_entry("session.model_external_initializers_file_folder_path", folder)
