@@ -177,8 +177,9 @@ FITS = [
     sorted_integers("<axis = 0>"),
     Case(
         "resize-as-gather",
-        """g (int32[n, 2, h, w] x) => (int32[?, ?, ?, ?] y) <float[4] s = {1, 1, 2, 0.3}> { y = Resize
-        <nearest_mode = "floor", coordinate_transformation_mode = "asymmetric"> (x, , s) }""",
+        """g (int32[n, 2, h, w] x) => (int32[?, ?, ?, ?] y) <float[4] s = {1, 1, 2, 0.3}> { y =
+        Resize <nearest_mode = "floor", coordinate_transformation_mode = "asymmetric">
+        (x, , s) }""",
         "Resize",
         "Resize",
     ),

@@ -142,7 +142,8 @@ def candidates(
         Candidate(name, rewrite, obstacle, grade)
         for obstacle in reversed(kinds.values())
         for name, rewrite in rewrites.items()
-        if rewrite.patterns or obstacle.predicted  # The others are for what old releases misread.
+        # One that only mends what an old release misreads cannot clear an engine's error.
+        if obstacle.predicted or rewrite.patterns or not rewrite.needed_by
         for grade in list(Grade)[list(Grade).index(rewrite.grade) :]
     ]
     for _, group in groupby(sorted(every, key=rank), rank):
