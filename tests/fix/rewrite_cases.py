@@ -265,6 +265,11 @@ FITS = [
         "MatMul",
     ),
     Case(
+        "bfloat16-as-float",
+        """g (float[n, 2] x) => (float[n, 2] y) <bfloat16[2] w = {16256, 16448}>
+        { f = Cast <to = 1> (w)  y = Add (x, f) }""",
+    ),
+    Case(
         "drop-default-reduction",
         """g (float[n, 2] x) => (float[n, 2] y) <int64[1, 2] at = {0, 1}, float[1] v = {5}>
         { y = ScatterND <reduction = "none"> (x, at, v) }""",

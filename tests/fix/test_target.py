@@ -3,6 +3,8 @@
 import pytest
 from fix.rewrite_cases import parse
 
+from trt_triage.report import Grade
+
 MASKED = """g (float[n, 4] x) => (int64[2, ?] y) <float[4] w = {1, 2, 3, 4}>
     { normal = LayerNormalization (x, w)  y = NonZero (normal) }"""
 
@@ -36,3 +38,20 @@ def test_a_model_with_a_plugin_is_compared_up_to_it(fix, body, outcome):
     assert result.outcome == outcome
     assert all(comparison.elements for comparison in result.comparisons)
     assert any("up to the plugins' inputs" in note for note in result.notes)
+
+
+BRAIN = """g (bfloat16[n, 4] x) => (bfloat16[n, 4] y) <bfloat16[4] w = {16256, 16384, 16448, 16512}>
+    { y = RMSNormalization (x, w) }"""
+
+
+def test_a_model_in_bfloat16_is_compared_in_float32(fix):
+    result = fix(parse(BRAIN, 23), version="10.3")
+    assert (result.outcome, result.interface) == ("fixed", [])
+    assert any("compared in float32" in note for note in result.notes)
+
+
+def test_bfloat16_goes_for_a_release_without_it_but_only_on_request(fix):
+    model = parse(BRAIN.replace("RMSNormalization", "Mul"))
+    assert fix(model, version="8.6").outcome == "needs-consent"
+    result = fix(model, version="8.6", allow=[Grade.INTERFACE])
+    assert result.interface == ["input x is float, not bfloat16", "output y is float, not bfloat16"]

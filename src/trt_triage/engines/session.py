@@ -4,6 +4,7 @@ Importing onnx takes about as long as TensorRT needs to fail, so this module imp
 heavy: the engine starts on the model first, and the caller imports the rest meanwhile.
 """
 
+import hashlib
 from collections.abc import Callable, Iterator
 from concurrent.futures import Future
 from contextlib import contextmanager
@@ -38,6 +39,8 @@ class Session:
     progress: Progress
     scratch: Path
     command: BuildCommand
+    earlier: dict[object, Run]
+    """Checks for several releases ask for the same builds."""
 
     @cached_property
     def first_build(self) -> "Build":
@@ -45,14 +48,22 @@ class Session:
 
     def build(self, path: Path, profile: Profile) -> "Build":
         """Build another model with these inputs and outputs, or this one with other shapes."""
-        return self.read(self.engine.run(replace(self.job, model=path, profile=profile)))
+        job = replace(self.job, model=path, profile=profile)
+        return self._once(job, "whole") if path == self.path else self.read(self.engine.run(job))
 
     def build_piece(
         self, path: Path, profile: Profile, stage: Stage = "build", time_limit: float | None = None
     ) -> "Build":
         options = tuple(o for o in self.job.options if flag_name(o) not in WHOLE_MODEL_FLAGS)
         job = replace(self.job, model=path, profile=profile, stage=stage, options=options)
-        return self.read(self.engine.run(replace(job, time_limit=time_limit or job.time_limit)))
+        digest = hashlib.sha256(path.read_bytes()).digest()
+        return self._once(replace(job, time_limit=time_limit or job.time_limit), digest)
+
+    def _once(self, job: Job, contents: object) -> "Build":
+        key = self.engine, contents, repr(replace(job, time_limit=0))
+        if key not in self.earlier or self.earlier[key].status == "timeout":
+            self.earlier[key] = self.engine.run(job)
+        return self.read(self.earlier[key])
 
     def read(self, run: Run) -> "Build":
         from trt_triage.engines.builds import Build
@@ -84,5 +95,5 @@ def open_session(
     with Progress() as progress, TemporaryDirectory(prefix="trt-triage-") as scratch:
         progress(f"building {path.name}")
         yield Session(
-            path, job, engine, load_catalog(), first_run, progress, Path(scratch), command
+            path, job, engine, load_catalog(), first_run, progress, Path(scratch), command, {}
         )

@@ -1,12 +1,12 @@
 """What a draft is compared with, and at which shapes. The original's outputs are cached."""
 
 from collections.abc import Callable, Collection
-from functools import partial
 
 from trt_triage.fix.before_plugins import IsPlugin, before_plugins
 from trt_triage.fix.compare import Baseline, Comparison
 from trt_triage.fix.drafts import Draft
 from trt_triage.fix.frozen_batch import Batch
+from trt_triage.fix.rewrites import bfloat16_as_float
 from trt_triage.graph.points import Point, bounds
 from trt_triage.graph.runtime.reference import LARGEST_RUN, ReferenceFailure
 from trt_triage.graph.source import Source
@@ -25,7 +25,7 @@ class Verifier:
         self.batch: Batch | None = None
         """The only batch that the original takes, once the draft has been freed of it."""
         self._normal, self._progress = normal, progress
-        self._runnable = partial(before_plugins, is_plugin=is_plugin)
+        self._is_plugin = is_plugin
         self._made_for: tuple[Source, Profile, Batch | None] | None = None
         self._baseline: Baseline | ReferenceFailure | None = None
         self._compared: tuple[Source, list[Comparison]] | None = None
@@ -33,6 +33,9 @@ class Verifier:
     @property
     def numbers_changed(self) -> bool:
         return self.standard is not self.original
+
+    def _runnable(self, source: Source) -> Source:
+        return bfloat16_as_float.widened(before_plugins(source, self._is_plugin))
 
     def affordable(self, draft: Draft) -> Profile:
         """The shapes that both the original and the draft have the memory for."""

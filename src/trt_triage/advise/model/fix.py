@@ -25,6 +25,7 @@ from trt_triage.fix.editing.rewrite import Edited
 from trt_triage.fix.findings import FixResult, Oversized, Rejection, Step
 from trt_triage.fix.frozen_batch import Batch
 from trt_triage.fix.obstacles import Obstacle
+from trt_triage.fix.rewrites.bfloat16_as_float import can_widen
 from trt_triage.graph.symbolic.batching import Dependency
 from trt_triage.graph.tracing import TensorInfo
 from trt_triage.match import Finding
@@ -185,6 +186,8 @@ def _comparison_notes(result: FixResult) -> Iterator[str]:
         yield "Its nodes were sorted, and each node and tensor given a name of its own."
     if isinstance(result.runtime, Exception):
         yield f"ONNX Runtime cannot run the original model: {result.runtime}"
+    if result.comparisons and can_widen(result.source):
+        yield "ONNX Runtime cannot compute in bfloat16, so both models were compared in float32."
     if result.behind_plugins:
         edited = any(result.behind_plugins.intersection(step.nodes) for step in result.steps)
         yield (
