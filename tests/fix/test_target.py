@@ -55,3 +55,11 @@ def test_bfloat16_goes_for_a_release_without_it_but_only_on_request(fix):
     assert fix(model, version="8.6").outcome == "needs-consent"
     result = fix(model, version="8.6", allow=[Grade.INTERFACE])
     assert result.interface == ["input x is float, not bfloat16", "output y is float, not bfloat16"]
+
+
+def test_attention_keeps_the_zeros_of_a_row_that_is_all_masked(fix):
+    text = """g (float[1, 1, 2, 2] q) => (float[1, 1, 2, 2] y) <bool[2, 2] mask = {0, 0, 1, 0}>
+        { y = Attention (q, q, q, mask) }"""
+    result = fix(parse(text, 23), version="10.3")
+    assert result.outcome == "fixed"
+    assert all(comparison.elements == 4 for comparison in result.comparisons)

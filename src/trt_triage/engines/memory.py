@@ -65,7 +65,7 @@ def _usage(with_engine: bool) -> tuple[int, list["Process"]]:
     used, children = own.memory_info().rss, own.children(recursive=True)
     for child in children:
         with suppress(psutil.Error):
-            if with_engine or Path(child.cmdline()[-1]).parent.name == "runtime":
+            if with_engine or Path((child.cmdline() or [""])[-1]).parent.name == "runtime":
                 used += child.memory_info().rss
     return used, children
 

@@ -14,6 +14,9 @@ def edit(node: ir.Node, editor: Editor) -> None:
         readers = {user for value in extras for user in value.consumers()}
         needing = [v for v in graph.outputs if v in extras or readers.intersection(upstream([v]))]
     require(0 < len(needing) < len(graph.outputs))
+    # Consent to another change of the interface must not cost a model its main result.
+    kept = upstream([value for value in graph.outputs if value not in needing])
+    require(graph.outputs[0] not in needing or node in kept or 2 * len(kept) >= len(graph))
     for value in needing:
         graph.outputs.remove(value)
 

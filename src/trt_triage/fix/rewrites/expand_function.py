@@ -2,12 +2,13 @@
 
 from contextlib import suppress
 
+import numpy as np
 import onnx
 import onnx.inliner
 import onnx_ir as ir
 
 from trt_triage.fix.editing import Editor, Grade, Rewrite, known, require
-from trt_triage.fix.editing.nodes import operands, subgraphs
+from trt_triage.fix.editing.nodes import operands, optional, subgraphs
 
 _SPELLED_OUT_ELSEWHERE = (
     "AffineGrid",
@@ -50,7 +51,26 @@ def edit(node: ir.Node, editor: Editor) -> None:
             )
     body = ir.serde.deserialize_model(proto)
     require(all(step.op_type != node.op_type for step in body.graph))
+    if node.op_type == "Attention" and optional(node, 3) is not None:
+        precision = node.attributes.get_int("softmax_precision") or known(given[0].dtype)
+        _zero_masked_rows(body.graph, ir.DataType(precision))
     editor.replace(*editor.splice(body.graph, operands(node)))
+
+
+def _zero_masked_rows(graph: ir.Graph, dtype: ir.DataType) -> None:
+    """A row that is all masked gives NaN by the definition, and 0 in PyTorch and ONNX Runtime."""
+    for softmax in [node for node in graph if node.op_type == "Softmax"]:
+        (scores,), (weights,) = softmax.inputs, softmax.outputs
+        users = list(weights.uses())
+        lowest, zero = (
+            ir.node("Constant", [], {"value": ir.tensor(np.array(number, dtype.numpy()))})
+            for number in (-np.inf, 0)
+        )
+        masked = ir.node("Equal", [scores, lowest.outputs[0]])
+        guarded = ir.node("Where", [masked.outputs[0], zero.outputs[0], weights])
+        graph.insert_after(softmax, [lowest, zero, masked, guarded])
+        for user, index in users:
+            user.replace_input_with(index, guarded.outputs[0])
 
 
 REWRITE = Rewrite(
