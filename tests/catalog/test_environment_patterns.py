@@ -122,3 +122,40 @@ def test_a_removed_call_gets_its_own_migration(owner, name, new):
     )
     fix = diagnose(log).fixes[0]
     assert (name in fix.before, new in fix.after) == (True, True)
+
+
+@pytest.mark.parametrize(
+    ("owner", "name", "own", "following"),
+    [
+        ("ICudaEngine", "binding_is_input", "get_tensor_mode", "execute_async_v3"),
+        ("IExecutionContext", "set_binding_shape", "set_input_shape", "execute_async_v3"),
+        ("IBuilderConfig", "max_workspace_size", "set_memory_pool_limit", "build_serialized"),
+        ("Builder", "fp16_mode", "BuilderFlag.FP16", "build_serialized"),
+    ],
+)
+def test_a_removed_call_comes_with_those_that_would_fail_next(owner, name, own, following):
+    log = f"AttributeError: 'tensorrt.tensorrt.{owner}' object has no attribute '{name}'"
+    fix = diagnose(log).fixes[0]
+    assert (name in fix.before, own in fix.after, following in fix.after) == (True, True, True)
+
+
+@pytest.mark.parametrize(
+    ("library", "toolkit"),
+    [
+        ("libcublas.so.11", "11-8"),
+        ("libcudart.so.11.0", "11-8"),
+        ("libcudart.so.10.1", "10-1"),
+        ("libnvrtc.so.11.1", "11-1"),
+    ],
+)
+def test_a_missing_cuda_library_names_the_package_that_has_it(library, toolkit):
+    log = f"ImportError: {library}: cannot open shared object file: No such file or directory"
+    assert f"cuda-libraries-{toolkit}`" in diagnose(log).fixes[0].detail
+
+
+def test_cublas_numbers_under_cudnns_name_are_called_cublas():
+    found = diagnose(
+        "[E] [TRT] Myelin (Compiled against cuDNN 11.5.1.0 but running against cuDNN 11.3.0.0.)"
+    )
+    assert "cuBLAS 11.5.1.0" in found.title
+    assert "nvidia-cublas-cu11" in found.fixes[0].command

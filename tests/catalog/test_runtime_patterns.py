@@ -132,3 +132,12 @@ def test_an_illegal_access_outranks_the_cudnn_error_that_it_caused():
         "CUDA runtime API error cudaErrorIllegalAddress at line 70 in file infer.cpp"
     )
     assert first(log).pattern == "cuda-illegal-memory-access"
+
+
+def test_a_refused_image_height_widens_the_width_too():
+    log = (
+        "[TRT] [E] 3: Supplied binding dimension [2,3,480,704] for bindings[0] exceed min ~ max "
+        "range at index 2, maximum dimension in profile is 640, minimum dimension in profile is "
+        "640, but supplied dimension is 480."
+    )
+    assert "[2,3,320,320], [2,3,480,704], [2,3,1024,1024]" in first(log).fixes[0].code
