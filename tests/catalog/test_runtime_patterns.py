@@ -141,3 +141,12 @@ def test_a_refused_image_height_widens_the_width_too():
         "640, but supplied dimension is 480."
     )
     assert "[2,3,320,320], [2,3,480,704], [2,3,1024,1024]" in first(log).fixes[0].code
+
+
+@pytest.mark.parametrize(("here", "asked"), [("8.7", False), ("8.6", True)])
+def test_a_jetson_is_not_asked_about_its_other_gpus(here, asked):
+    found = first(
+        "[E] [TRT] The engine plan file is generated on an incompatible device, "
+        f"expecting compute {here} got compute 7.5, please rebuild."
+    )
+    assert any("nvidia-smi" in fix.command for fix in found.fixes) == asked
