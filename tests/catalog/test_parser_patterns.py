@@ -1,7 +1,9 @@
 """The first fix for a parser's or trtexec's error fits the operator, the release and the user."""
 
+import numpy as np
 import onnx
 import pytest
+from onnx.reference import ReferenceEvaluator
 from support import diagnose
 
 from trt_triage import triage
@@ -35,6 +37,11 @@ def first(log, **options):
         (trtexec(8503), "LayerNormalization", "opset_version=16"),
         (trtexec(8503) + TF2ONNX, "LayerNormalization", "Move to TensorRT 8.6"),
         (trtexec(100300), "Col2Im", "trt-triage fix net.onnx"),
+        (trtexec(100300), "BitwiseAnd", "a.bool() & b.bool()"),
+        (trtexec(100300), "ConcatFromSequence", "torch.onnx.export(model, "),
+        (trtexec(100300), "GridSample3D", "cmake --build"),
+        (trtexec(8601), "GridSample3D", "=./libgrid_sample_3d_plugin.so"),
+        (trtexec(8401), "PPScatterPlugin", "one CUDA-PointPillars revision"),
         (trtexec(100300), "SplitToSequence", "trt-triage fix net.onnx"),
         (trtexec(100300), "SequenceEmpty", "torch.onnx.export(model, "),
         (trtexec(100300), "ATen", "opset_version=17"),
@@ -104,3 +111,49 @@ def test_the_cast_script_repairs_the_reproducer(id, tmp_path, monkeypatch):
     exec(script, {})
     with embedded_engine() as engine:
         assert engine.run(Job((tmp_path / "fixed.onnx").read_bytes())).status == "ok"
+
+
+NO_OUTPUT = "[TensorRT] ERROR: Network must have at least one output\n"
+INVALID = "[TensorRT] ERROR: Network validation failed.\n"
+PARSING = "[TensorRT] VERBOSE: ModelImporter.cpp:103: Parsing node: {0}_4 [{0}]\n"
+IMPLICIT = "Assertion failed: !_importer_ctx.network()->hasImplicitBatchDimension()"
+PADS = (
+    "[V] [TRT] pad [Pad] inputs: [image -> ({})], [amounts -> (8)],\n"
+    "In function importPad:\n[8] Assertion failed: inputs.at(1).is_weights()"
+)
+UNNAMED = "ERROR: Output name is not unique: \n"
+
+
+@pytest.mark.parametrize(
+    ("log", "said"),
+    [
+        (NO_OUTPUT + INVALID, "EXPLICIT_BATCH"),
+        (PARSING.format("Conv") + PARSING.format("Pad") + NO_OUTPUT + INVALID, "--fold-constants"),
+        (PARSING.format("Pad") + PARSING.format("Conv") + NO_OUTPUT + INVALID, "Stop when parsing"),
+        (f"ERROR: ModelImporter.cpp:9 In function importModel:\n[4] {IMPLICIT}", "createNetworkV2"),
+        (f"In node -1 (importModel): INVALID_VALUE: {IMPLICIT}", "builder.create_network"),
+        (PADS.format("1, 3, -1, -1"), "Move to TensorRT 8.2"),
+        (PADS.format("-1, 3, 8, 8"), "--fold-constants"),
+        (UNNAMED, "optimum-cli"),
+        (TF2ONNX + UNNAMED, "name the unused outputs"),
+    ],
+)
+def test_the_first_fix_follows_what_else_the_log_shows(log, said):
+    _, fix = first(log)
+    assert said in "\n".join([fix.summary, *fix.paste])
+
+
+def test_the_comparison_script_computes_what_a_cast_to_bool_does(tmp_path, monkeypatch):
+    _, fix = first("[E] [TRT] Cast output type does not support bool.")
+    model = onnx.parser.parse_model(
+        '<ir_version: 8, opset_import: ["" : 13]> g (int32[3] x) => (bool[3] y, bool[3] z)'
+        " { y = Cast <to = 9> (x) n = Neg(x) z = Cast <to = 9> (n) }"
+    )
+    monkeypatch.chdir(tmp_path)
+    onnx.save(model, "model.onnx")
+    exec(fix.code, {})
+    compared = onnx.load("compared.onnx")
+    onnx.checker.check_model(compared, full_check=True)
+    assert [node.op_type for node in compared.graph.node].count("Greater") == 2
+    results = ReferenceEvaluator(compared).run(None, {"x": np.array([-2, 0, 3], np.int32)})
+    assert [result.tolist() for result in results] == [[True, False, True]] * 2
