@@ -184,3 +184,14 @@ def test_an_example_shape_has_the_frameworks_order_of_axes(producer, shape):
     values = remedy_values(catalog.remedy("freeze-shapes"), {}, shared | {"env": environment})
     (chosen,) = remedy_ways("freeze-shapes", values, catalog)
     assert shape in chosen.way.paste(chosen.values).command
+
+
+def test_a_fall_back_to_the_cuda_provider_needs_no_install():
+    missing = "EP Error Please install TensorRT libraries as mentioned in the GPU requirements page"
+    assert "ignore it" in first_fix(missing, "Falling back to ['CUDAExecutionProvider']")
+    assert "ldd " in first_fix(missing)
+
+
+def test_triton_shrinks_the_kv_cache_before_building_again():
+    error = "[TensorRT-LLM][ERROR] CUDA runtime error in ::cudaMalloc(ptr, n): out of memory"
+    assert "kv_cache_free_gpu_mem_fraction" in first_fix(f"UNAVAILABLE: Internal: {error}")
