@@ -128,3 +128,9 @@ def test_a_run_sets_its_shapes_on_the_saved_plan_and_leaves_no_file(trtexec):
 def test_another_program_or_an_old_trtexec_is_refused(tmp_path, output, reason):
     with pytest.raises(EngineUnavailable, match=reason):
         _ = TrtexecEngine(script(tmp_path / "trtexec", f"print({output!r})")).info
+
+
+def test_a_flag_of_the_users_that_it_lacks_is_left_out(trtexec):
+    run = trtexec.run(Job(b"good", options=("--fp4", "--fp16", "--layerPrecisions=*:fp16")))
+    assert (run.status, list(run.left_out)) == ("ok", ["--fp4"])
+    assert flags_of(run).items() >= {"fp16": "", "layerPrecisions": "*:fp16"}.items()

@@ -18,9 +18,8 @@ def check_and_offer(session: Session, version: str | None = None) -> CheckResult
         result.half = check_half(result.source, profile, session.command)
     release = result.deployment.predicted
     if result.blockers or result.tolerated or (release and in_range(release, _WITH_IDIOMS)):
-        from trt_triage.fix.offers import (
-            add_offers,  # Loads onnx-ir, which a sound model can spare.
-        )
+        # It loads onnx-ir, which a sound model can spare.
+        from trt_triage.fix.offers import add_offers
 
         session.progress("looking for rewrites")
         add_offers(result)

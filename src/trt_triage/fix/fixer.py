@@ -25,7 +25,7 @@ from trt_triage.graph.source import Source, read_source
 from trt_triage.graph.tracing import TracedGraph
 from trt_triage.report import Grade, RepairOutcome
 
-SAFE = (Grade.EXACT, Grade.RANGE)
+SAFE = [grade for grade in Grade if not grade.needs_consent]
 
 
 def fix_model(

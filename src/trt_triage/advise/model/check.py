@@ -82,8 +82,6 @@ def environment_of(result: CheckResult) -> Environment:
 def headline(result: CheckResult) -> str | None:
     if not result.build.conclusive:
         return f"{result.engine} gave no verdict on the model: {result.build.run.detail}."
-    if result.blockers:
-        return what_was_built(result.build, result.engine) if result.build.passed else None
     if release := result.deployment.predicted:
         return f"No blocker is predicted for TensorRT {release}."
     if result.build.part:

@@ -10,35 +10,32 @@ from trt_triage.check.findings import CheckResult
 from trt_triage.engines.builds import Build
 from trt_triage.engines.command import PLUGIN_FLAGS, flag_name
 from trt_triage.report import Confirmation, Diagnosis, Fix, InModel
-from trt_triage.versions import in_range
+from trt_triage.versions import in_range, shorten
 
 
 def describe_flags(result: CheckResult) -> Iterator[Diagnosis]:
     deployment = result.deployment
-    if not (flags := deployment.lacking_flags):
+    if not (flags := deployment.lacking_flags) or not (release := deployment.mainline):
         return
-    release = deployment.version or deployment.mainline
     histories = [
         f"{flag.name} was removed in {flag.removed}."
-        if flag.removed and (not flag.since or not _is_before(release, flag.since))
+        if flag.removed and in_range(release, f">={flag.removed}")
         else f"{flag.name} came in {flag.since}."
         for flag in flags
     ]
+    needless = "The model has those types itself, so it needs no such flag."
+    advice = (needless if f.name in deployment.typed_already else f.advice for f in flags)
     command = build_command(result.source.path, result.profile, deployment)
     tool = 'The first tool comes with `pip install "nvidia-modelopt[onnx]"`.' * ("\n" in command)
     summary = "Run the command as this release spells it"
     yield Diagnosis(
         pattern="trtexec-unknown-flag",
-        title=f"The trtexec of TensorRT {release} has no {', '.join(flag.name for flag in flags)}",
-        cause=" ".join([*histories, *dict.fromkeys(flag.advice for flag in flags)]).strip(),
+        title=f"The trtexec of TensorRT {shorten(release, 3)} has no {', '.join(flag.name for flag in flags)}",
+        cause=" ".join([*histories, *dict.fromkeys(advice)]).strip(),
         confirmation=Confirmation(detail="From the knowledge base's table of trtexec's flags."),
         fixes=[Fix(summary=summary, applies=True, command=command, detail=tool)],
         in_model=InModel(kind="flags", count=0),
     )
-
-
-def _is_before(release: str | None, other: str) -> bool:
-    return in_range(release or other, f"<{other}")
 
 
 def add_bad_flags(diagnosis: Diagnosis, names: list[str], result: CheckResult) -> None:

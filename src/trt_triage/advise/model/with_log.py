@@ -3,6 +3,7 @@
 from trt_triage.advise.model import check
 from trt_triage.advise.model.blockers import describe_blocker
 from trt_triage.advise.model.culprits import add_culprit
+from trt_triage.advise.model.deployment import what_was_built
 from trt_triage.advise.model.groups import counted
 from trt_triage.advise.model.offers import with_offer
 from trt_triage.advise.model.shapes import describe_shapes
@@ -77,7 +78,9 @@ def _add_node(diagnosis: Diagnosis, located: Located, found: LogMatch) -> None:
             diagnosis.cause, diagnosis.fixes = shapes.cause, shapes.fixes + diagnosis.fixes
         if blocker.build and not isinstance(blocker.cause, RtxOnly):
             verdict = f"Your model fails at that node on {result.engine}, with another message."
-    elif result:
+    elif result and result.build.passed:
+        verdict = what_was_built(result.build, result.engine)
+    elif result and not result.build.conclusive:
         verdict = check.headline(result)
     if verdict:
         diagnosis.confirmation.detail = f"{diagnosis.confirmation.detail} {verdict}".strip()
