@@ -100,6 +100,13 @@ def test_a_type_that_the_release_lacks_is_one_cause(check):
     assert "model.float()" in diagnosis.fixes[0].after
 
 
+def test_two_limits_at_one_node_are_one_cause(check):
+    model = parse("g (int32[8] x, int64[1] k) => (int64[n] i) { v, i = TopK(x, k) }")
+    (diagnosis,) = check(model, profile("2 2 2", "k"), "8.5").diagnoses
+    assert "must be an initializer" in diagnosis.cause
+    assert "integer input" in diagnosis.cause
+
+
 def test_a_rewrite_that_waits_on_another_is_offered(check):
     model = parse("""g (float[2,4] x) => (float[2,1] y) <int64[1] axes = {1}>
         { g = Gelu(x)  y = ReduceMax(g, axes) }""")

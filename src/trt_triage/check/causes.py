@@ -60,6 +60,7 @@ def grouped(blockers: list[Blocker], deployment: Deployment) -> list[Blocker]:
     blockers = _joined(blockers, lambda b: b.culprit and b.culprit.name, None)
     blockers = _joined(blockers, lambda b: "Sequence" in str(b.op), OneSource, least=2)
     blockers = _joined(blockers, _same_limit, OneSource, least=2)
+    blockers = _joined(blockers, _same_nodes, OneSource, least=2)
     return _joined(blockers, _source_line, OneSource, least=2)
 
 
@@ -160,6 +161,10 @@ def _same_limit(blocker: Blocker) -> Hashable:
     if cause or blocker.culprit or not (failure and failure.pattern) or "operator" in failure.about:
         return None
     return failure.pattern.role == "cause" and failure.id
+
+
+def _same_nodes(blocker: Blocker) -> Hashable:
+    return blocker.build is None and frozenset(map(label, blocker.nodes))
 
 
 def _source_line(blocker: Blocker) -> Hashable:

@@ -28,9 +28,10 @@ def describe_flags(result: CheckResult) -> Iterator[Diagnosis]:
     command = build_command(result.source.path, result.profile, deployment)
     tool = 'The first tool comes with `pip install "nvidia-modelopt[onnx]"`.' * ("\n" in command)
     summary = "Run the command as this release spells it"
+    names = ", ".join(flag.name for flag in flags)
     yield Diagnosis(
         pattern="trtexec-unknown-flag",
-        title=f"The trtexec of TensorRT {shorten(release, 3)} has no {', '.join(flag.name for flag in flags)}",
+        title=f"The trtexec of TensorRT {shorten(release, 3)} has no {names}",
         cause=" ".join([*histories, *dict.fromkeys(advice)]).strip(),
         confirmation=Confirmation(detail="From the knowledge base's table of trtexec's flags."),
         fixes=[Fix(summary=summary, applies=True, command=command, detail=tool)],

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from onnx import NodeProto
 
 from trt_triage.advise.model.context import in_model
-from trt_triage.advise.model.predictions import upgrade_fix
+from trt_triage.advise.model.predictions import prediction_title, upgrade_fix
 from trt_triage.check.findings import (
     Blocker,
     CheckResult,
@@ -52,13 +52,29 @@ def add_group(diagnosis: Diagnosis, group: Group, whole: Blocker, result: CheckR
             _newer_opset(diagnosis, group, whole, result)
         case UnfitQuantization():
             _unfit_quantization(diagnosis, whole, result)
-        case _ if not whole.nodes:
-            names = [p.cause.detail for p in group.parts[1:] if isinstance(p.cause, Prediction)]
-            diagnosis.cause += f" The same goes for {', '.join(names[:_NAMED])}"
-            diagnosis.cause += " and more." if names[_NAMED:] else "."
         case _:
-            others = counted([node for part in group.parts[1:] for node in part.nodes])
-            diagnosis.cause += f" The same goes for {others}."
+            _one_source(diagnosis, group)
+
+
+def _one_source(diagnosis: Diagnosis, group: Group) -> None:
+    first, *others = group.parts
+    causes = [part.cause for part in group.parts if isinstance(part.cause, Prediction)]
+    if isinstance(first.cause, Prediction) and first.cause.is_of_type:
+        names = [cause.detail for cause in causes[1:]]
+        diagnosis.cause += f" The same goes for {', '.join(names[:_NAMED])}"
+        diagnosis.cause += " and more." if names[_NAMED:] else "."
+        return
+    limit = first.cause.detail if isinstance(first.cause, Prediction) else None
+    alike = []
+    for part in others:
+        if isinstance(part.cause, Prediction) and part.cause.detail not in (limit, ""):
+            diagnosis.cause += f" Also, {prediction_title(part.cause)}."
+        else:
+            alike += part.nodes
+    diagnosis.cause += f" The same goes for {counted(alike)}." * bool(alike)
+    if len(causes) == len(group.parts):
+        kept = [fix for fix in diagnosis.fixes if not fix.upgrade]
+        diagnosis.fixes = kept + upgrade_fix([cause.cure for cause in causes])
 
 
 def _quantization(diagnosis: Diagnosis, nodes: list[NodeProto]) -> None:
