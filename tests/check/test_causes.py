@@ -97,7 +97,8 @@ def test_a_type_that_the_release_lacks_is_one_cause(check):
     model = parse("""g (bfloat16[2] a, bfloat16[2] b) => (bfloat16[2] y) <bfloat16 k = {16256}>
         { s = Add(a, b)  y = Mul(s, k) }""")
     (diagnosis,) = check(model, version="8.6").diagnoses
-    assert "model.float()" in diagnosis.fixes[0].after
+    assert diagnosis.in_model.rewrites == ["bfloat16-as-float"]
+    assert "model.float()" in diagnosis.fixes[1].after
 
 
 def test_two_limits_at_one_node_are_one_cause(check):
