@@ -58,6 +58,12 @@ def yolo_classes(channels: int | None) -> int | None:
     return per_anchor - 5 if per_anchor > 5 else None
 
 
+def largest_fitting(shape: Sequence[int], limit: int, axes: Sequence[int]) -> int:
+    """The largest size that these axes can all have with at most `limit` elements. 0 if none."""
+    rest = math.prod(shape) // math.prod(shape[axis] for axis in axes)
+    return int((limit // rest) ** (1 / len(axes)))
+
+
 def differing_axes(a: object, b: object) -> list[int]:
     """Where two shapes of one rank differ. A -1 agrees with any size."""
     pairs = zip(dims(a), dims(b), strict=True)
@@ -196,7 +202,7 @@ _NUMBERS = (size, mib, roomy_mib, quotient, factor, round_up, yolo_classes, dims
 _PROFILES = (covering, pinned, enlarged, narrowed, on_stride, fixed_at, at, varies)
 _SPELLINGS = (spec, bracketed, shape_flags, listed, file_name)
 FILTERS: dict[str, Callable[..., object]] = {
-    **{helper.__name__: helper for helper in (*_NUMBERS, *_PROFILES, *_SPELLINGS)},
+    **{helper.__name__: helper for helper in (*_NUMBERS, largest_fitting, *_PROFILES, *_SPELLINGS)},
     "gib": lambda mib: f"{mib / 1024:g}",
     "shape": lambda dims: format_shape(tuple(dims)),
     "csv": lambda values: ",".join(map(str, values)),
