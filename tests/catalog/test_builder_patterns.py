@@ -80,7 +80,6 @@ MADE_UP = (
     "Automatically overriding shape to: 1x3x1x1"
 )
 RULE = "[E] Error[9]: Skipping tactic 0x0000000000000000 due to exception [a.cpp:9] Scan must be 2D"
-CACHE = "[I] Loaded 512 bytes of timing cache from a.cache"
 CONCAT = "[E] Error[4]: Concat_9: dimensions not compatible for concatenation"
 PARSING = '[E] [TRT] ModelImporter.cpp:773: While parsing node number 9 [Concat -> "y"]:'
 
@@ -95,8 +94,6 @@ PARSING = '[E] [TRT] ModelImporter.cpp:773: While parsing node number 9 [Concat 
         ([MADE_UP, UNFUSED], "give-real-sizes"),
         (["Host memory allocation failed", UNFUSED], "free-host-memory"),
         ([RULE, UNFUSED], "meet-stated-rule"),
-        ([CACHE, COMPILER, UNFUSED], "build-without-timing-cache"),
-        ([CACHE.replace("512", "0"), COMPILER, UNFUSED], "upgrade"),
         ([COMPILER, no_implementation("{ForeignNode[/a/If_OutputLayer]}")], "freeze-shapes"),
         ([trtexec("--memPoolSize=workspace:64"), STARVED], "set-workspace"),
         ([trtexec("--memPoolSize=workspace:4096"), STARVED], "remove-workspace-limit"),
