@@ -41,14 +41,6 @@ def test_the_workspace_offered_exceeds_what_was_requested():
     assert fix.flags == "--memPoolSize=workspace:8192"
 
 
-@pytest.mark.parametrize(
-    ("sm", "command"),
-    [("0x601", 'pip install "tensorrt==8.6.*"'), ("0xc00", 'pip install "tensorrt>=10.8,<11"')],
-)
-def test_an_unsupported_gpu_gets_a_release_that_has_it(sm, command):
-    assert diagnoses(f"[E] [TRT] 1: Unsupported SM: {sm}")[0].fixes[0].command == command
-
-
 def test_a_layer_kind_may_hold_a_space():
     layer = "(Unnamed Layer* 4) [Matrix Multiply]"
     error = "last dimension of input0 = 8 and last dimension of input1 = 4 but must match."

@@ -1,5 +1,6 @@
 """What the patterns for kernels, memory and precision work out from a message."""
 
+import onnx
 import pytest
 
 from trt_triage import triage
@@ -59,3 +60,28 @@ def test_a_build_that_exhausts_the_gpu_is_made_smaller_first():
 def test_paddles_int32_biases_are_cured_in_its_exporter():
     error = "p2o.DequantizeLinear.3: only activation types allowed as input to this layer."
     assert "--deploy_backend tensorrt" in diagnosis(f"[E] Error[3]: {error}").fixes[0].command
+
+
+@pytest.mark.parametrize(
+    ("sm", "command"),
+    [("0x601", 'pip install "tensorrt==8.6.*"'), ("0xc00", 'pip install "tensorrt>=10.8,<11"')],
+)
+def test_an_unsupported_gpu_gets_a_release_that_has_it(sm, command):
+    assert diagnosis(f"[TRT] [E] 1: Unsupported SM: {sm}").fixes[0].command == command
+
+
+def test_a_bias_in_a_constant_node_is_stored_as_floats(tmp_path, monkeypatch):
+    text = """<ir_version: 8, opset_import: ["" : 13]>
+    biased (float[2] x) => (float[2] y) {
+        stored = Constant <value = int32[2] {4, -2}> ()
+        scale = Constant <value = float[2] {0.5, 0.25}> ()
+        bias = DequantizeLinear <axis = 0> (stored, scale)
+        y = Add(x, bias)
+    }"""
+    monkeypatch.chdir(tmp_path)
+    onnx.save(onnx.parser.parse_model(text), "model.onnx")
+    error = "b_DequantizeLinear: only activation types allowed as input to this layer."
+    exec(diagnosis(f"[E] Error[3]: {error}").fixes[0].code, {})
+    graph = onnx.load("float_bias.onnx").graph
+    assert "DequantizeLinear" not in [node.op_type for node in graph.node]
+    assert onnx.numpy_helper.to_array(graph.initializer[0]).tolist() == [2, -0.5]
