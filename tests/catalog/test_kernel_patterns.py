@@ -85,3 +85,9 @@ def test_a_bias_in_a_constant_node_is_stored_as_floats(tmp_path, monkeypatch):
     graph = onnx.load("float_bias.onnx").graph
     assert "DequantizeLinear" not in [node.op_type for node in graph.node]
     assert onnx.numpy_helper.to_array(graph.initializer[0]).tolist() == [2, -0.5]
+
+
+def test_the_spelling_of_8_2_gets_the_workspace_setting_of_8_2():
+    skipped = "[TRT] [W] Skipping tactic 0 due to insuficient memory on requested size of 9000000"
+    fix = diagnosis(skipped, region("/a/Mul").replace("[E] Error[10]", "[TRT] [E] 10")).fixes[0]
+    assert fix.code == "config.max_workspace_size = 4096 << 20"
