@@ -132,7 +132,7 @@ def test_an_upgrade_names_the_jetpack_and_is_never_first():
     ("operator", "wanted"), [("Einsum", ">=8.5,<9"), ("DeformConv", ">=10.1,<11")]
 )
 def test_an_upgrade_stops_at_the_nearest_major_version_that_has_wheels(operator, wanted):
-    log = f"[8] No importer registered for op: {operator}"
+    log = f"import tensorrt as trt\n[8] No importer registered for op: {operator}"
     [diagnosis] = diagnose(log, trt_version="7.2").diagnoses
     [upgrade] = [fix for fix in diagnosis.fixes if fix.upgrade]
     assert upgrade.command == f'pip install "tensorrt{wanted}"'
