@@ -177,6 +177,12 @@ def test_fix_takes_one_release(save):
     assert (run.returncode, "--trt-version once" in run.stderr) == (2, True)
 
 
+@pytest.mark.parametrize("command", [[], ["doctor"], ["run", "true"]])
+def test_a_second_release_is_never_dropped_in_silence(command):
+    run = cli(*command[:1], "--trt-version=8.5", "--trt-version=10", *command[1:])
+    assert (run.returncode, "--trt-version once" in run.stderr) == (2, True)
+
+
 def test_a_logs_missing_operator_is_not_predicted_again(save):
     model = cases.parse(
         "g (float[2,4] x) => (float[2,4] y) { y = LayerNormalization(x, w) }", w=(4,)

@@ -34,7 +34,7 @@ def check(
     max_shapes: options.MaxShapesOption = None,
     format: options.FormatOption = Format.text,
     everything: options.AllOption = False,
-    trt_version: model_options.VersionsOption = None,
+    trt_version: options.VersionOption = None,
     python: options.PythonOption = None,
     trtexec: options.TrtexecOption = None,
     patterns: options.PatternsOption = None,
@@ -55,7 +55,7 @@ def check(
         context, arguments, choice, patterns, time_limit, memory_limit
     )
     profile = options.profile(shapes, min_shapes, opt_shapes, max_shapes)
-    releases: Sequence[str | None] = model_options.releases(trt_version) or [None]
+    releases: Sequence[str | None] = options.releases(trt_version) or [None]
     with closing(EnginePool(choice)) as engines:
         if len(request.models) == len(releases) == 1:
             (report,) = _reports(request, request.model, profile, releases, engines).values()

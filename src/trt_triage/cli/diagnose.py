@@ -64,10 +64,10 @@ def diagnose(
     """
     profile = options.profile(shapes, min_shapes, opt_shapes, max_shapes)
     _check_usage(logs or [], model, profile)
-    catalog = open_catalog(patterns or ())
+    catalog, release = open_catalog(patterns or ()), options.one_release(trt_version)
     logs, fleet, unreadable = logs or [STDIN], Fleet(), []
     locate = origin.here(python) if here else origin.from_pipe if logs == [STDIN] else None
-    with Triager(catalog, trt_version, not no_confirm, python, trtexec, locate) as triager:
+    with Triager(catalog, release, not no_confirm, python, trtexec, locate) as triager:
 
         def show(case: Case) -> None:
             if model:

@@ -7,7 +7,6 @@ from trt_triage.cli.options import Format
 from trt_triage.doctor.checkup import examine
 from trt_triage.doctor.text import render_checkup
 from trt_triage.engines import EngineChoice
-from trt_triage.match import checked_version
 from trt_triage.render.redact import redact
 from trt_triage.render.terminal import Terminal
 
@@ -22,7 +21,7 @@ def doctor(
     trtexec: options.TrtexecOption = None,
 ) -> None:
     """Show the engines, GPU, driver and library clashes here, and which engine would be used."""
-    checkup = examine(EngineChoice(python, trtexec), trt_version and checked_version(trt_version))
+    checkup = examine(EngineChoice(python, trtexec), options.one_release(trt_version))
     if format is Format.json:
         options.emit(checkup.model_dump_json(ensure_ascii=True) + "\n")
     elif format is Format.markdown:

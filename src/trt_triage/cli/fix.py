@@ -38,7 +38,7 @@ def fix(
     ] = None,
     format: options.FormatOption = Format.text,
     everything: options.AllOption = False,
-    trt_version: model_options.VersionsOption = None,
+    trt_version: options.VersionOption = None,
     python: options.PythonOption = None,
     trtexec: options.TrtexecOption = None,
     patterns: options.PatternsOption = None,
@@ -51,7 +51,7 @@ def fix(
         context, arguments, choice, patterns, time_limit, memory_limit
     )
     profile = options.profile(shapes, min_shapes, opt_shapes, max_shapes)
-    version = model_options.one_release(trt_version)
+    version = options.one_release(trt_version)
     require_new(output)
     with (
         open_engine(choice, version, is_rtx(version)) as engine,

@@ -29,10 +29,6 @@ Arguments = Annotated[
         help="An ONNX file, or --onnx=FILE; and any of trtexec's flags, such as --fp16.",
     ),
 ]
-VersionsOption = Annotated[
-    list[str] | None,
-    typer.Option("--trt-version", metavar="X.Y", help="The TensorRT release that you deploy on."),
-]
 OutputOption = Annotated[
     Path, typer.Option("-o", "--output", metavar="OUT", help="The new file to write.")
 ]
@@ -114,16 +110,3 @@ def _catalog(patterns: Sequence[Path]) -> "Catalog":
     from trt_triage.catalog import open_catalog
 
     return open_catalog(patterns)
-
-
-def releases(versions: list[str] | None) -> list[str]:
-    from trt_triage.match import checked_version  # Slow to load, and `reduce` can do without.
-
-    return list(dict.fromkeys(map(checked_version, versions or ())))
-
-
-def one_release(versions: list[str] | None) -> str | None:
-    first, *others = releases(versions) or [""]
-    if others:
-        raise InputError("give --trt-version once: only `check` answers for several releases")
-    return first or None

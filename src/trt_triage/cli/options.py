@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+from trt_triage.errors import InputError
 from trt_triage.shapes import SHAPE_FLAGS, Profile, profile_from_flags
 
 if TYPE_CHECKING:
@@ -50,7 +51,7 @@ NoRedactOption = Annotated[
     bool, typer.Option("--no-redact", help="Keep folders, hosts and tokens in Markdown.")
 ]
 VersionOption = Annotated[
-    str | None,
+    list[str] | None,
     typer.Option("--trt-version", metavar="X.Y", help="The TensorRT release to answer for."),
 ]
 PythonOption = Annotated[
@@ -100,6 +101,19 @@ MaxShapesOption = Annotated[
 def profile(*specs: str | None) -> Profile:
     """From the values of --shapes, --minShapes, --optShapes and --maxShapes, in that order."""
     return profile_from_flags(dict(zip(SHAPE_FLAGS, specs, strict=True)))
+
+
+def releases(versions: list[str] | None) -> list[str]:
+    from trt_triage.match import checked_version  # Slow to load, and `reduce` can do without.
+
+    return list(dict.fromkeys(map(checked_version, versions or ())))
+
+
+def one_release(versions: list[str] | None) -> str | None:
+    first, *others = releases(versions) or [""]
+    if others:
+        raise InputError("give --trt-version once: only `check` answers for several releases")
+    return first or None
 
 
 def new_app() -> typer.Typer:

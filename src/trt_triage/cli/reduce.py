@@ -27,7 +27,7 @@ def reduce(
         bool, typer.Option("--keep-weights", help="For a failure that hangs on their values.")
     ] = False,
     format: options.FormatOption = Format.text,
-    trt_version: model_options.VersionsOption = None,
+    trt_version: options.VersionOption = None,
     python: options.PythonOption = None,
     trtexec: options.TrtexecOption = None,
     patterns: options.PatternsOption = None,
@@ -40,7 +40,7 @@ def reduce(
         context, arguments, choice, patterns, time_limit, memory_limit
     )
     profile = options.profile(shapes, min_shapes, opt_shapes, max_shapes)
-    version = model_options.one_release(trt_version) if trt_version else None
+    version = options.one_release(trt_version) if trt_version else None
     require_new(output)
     with (
         open_engine(choice, version, is_rtx(version)) as engine,

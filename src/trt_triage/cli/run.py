@@ -12,7 +12,6 @@ from trt_triage.cli.entry import give_up_output
 from trt_triage.cli.options import Format
 from trt_triage.cli.output import save_reproducers, show_case, show_report
 from trt_triage.errors import InputError
-from trt_triage.match import checked_version
 from trt_triage.pipeline import Triager
 from trt_triage.watch import model
 from trt_triage.watch.command import run_command
@@ -56,7 +55,7 @@ def run(
         trt-triage run -- trtexec --onnx=model.onnx
     """
     # Bad options are refused before a long build, not after it.
-    catalog, version = open_catalog(patterns or ()), trt_version and checked_version(trt_version)
+    catalog, version = open_catalog(patterns or ()), options.one_release(trt_version)
     descendants = Descendants(command, python)
     with Triager(
         catalog, version, not no_confirm, python, trtexec, descendants.locate, runs=True
