@@ -84,6 +84,8 @@ class Environment(Record):
     """Whether the model is ONNX at any point; None where the log does not tell."""
     pytorch: bool | None = None
     """False where the model is known to have no PyTorch source."""
+    tensorflow: bool = Field(default=False, exclude=True)
+    """The model is known to come from TensorFlow, whose images have their channels last."""
     files: Files = Field(default_factory=Files)
     opset: int | None = None
     producer: str | None = None

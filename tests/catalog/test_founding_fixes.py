@@ -19,7 +19,8 @@ pytestmark = pytest.mark.filterwarnings("ignore")
 def pasted(mode):
     names = {"torch": torch}
     for fix in diagnose(LOG).diagnoses[0].fixes:
-        exec(fix.code, names)
+        if "def pad_" in fix.code:
+            exec(fix.code, names)
     return names[f"pad_{mode}"]
 
 

@@ -331,3 +331,18 @@ def test_a_node_that_tf2onnx_named_has_no_pytorch_source():
     error = "[E] [TRT] {}: kernel weights has count 144 but 72 was expected"
     assert diagnose(error.format("Conv__31")).environment.pytorch is False
     assert diagnose(error.format("Conv_31")).environment.pytorch is None
+
+
+@pytest.mark.parametrize(
+    ("name", "tensorflow"),
+    [("net/Conv2D__49:0", True), ("p2o.Reshape.3", False), ("/Reshape", False)],
+)
+def test_a_tensors_name_tells_whose_exporter_to_call(name, tensorflow):
+    report = diagnose(
+        f'ERROR: ModelImporter.cpp:773: While parsing node number 2 [Reshape -> "{name}"]:\n'
+        "ERROR: ModelImporter.cpp:779: ERROR: ModelImporter.cpp:163 In function parseGraph:\n"
+        "[6] Invalid Node - n\nAttribute not found: allowzero\n"
+    )
+    fixes = report.diagnoses[0].fixes
+    assert ("tf2onnx" in fixes[0].command) == tensorflow
+    assert [fix.upgrade for fix in fixes if fix.upgrade] == ["8.5"]

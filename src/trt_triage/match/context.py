@@ -23,9 +23,10 @@ BESIDE = 6
 LAYER_REACH = 500
 """After more lines than this, a later layer may have been named in a part that was not kept."""
 # The names that tf2onnx and Paddle2ONNX give to nodes.
-_OTHER_EXPORTERS = re.compile(
-    r"StatefulPartitionedCall/|generic_loop_Loop|(?<![\w/])[A-Z][A-Za-z]+__\d+\b|\bp2o\.[A-Z]"
+_TF2ONNX_NAMES = re.compile(
+    r"StatefulPartitionedCall/|generic_loop_Loop|(?<![\w/])[A-Z][A-Za-z]+__\d+\b|__\d+:0\b"
 )
+_PADDLE_NAMES = re.compile(r"\bp2o\.[A-Z]")
 _TENSORRT = re.compile(r"(?i)tensorrt|(?<![a-z])trt|nvinfer|\.engine\b")
 
 Commands = dict[str, list[str]]
@@ -60,16 +61,21 @@ class ContextReader:
             environment.onnx = False
         if environment.producer:
             environment.pytorch = None if _may_be_pytorchs(environment.producer) else False
-        elif "pytorch" in lacks or self._names_another_exporter(end):
+            environment.tensorflow = environment.producer.startswith(("tf", "keras"))
+        elif "tf-trt" in environment.products[:1] or self._names(_TF2ONNX_NAMES, end):
+            environment.pytorch, environment.tensorflow = False, True
+        elif "pytorch" in lacks or self._names(_PADDLE_NAMES, end):
             environment.pytorch = False
         environment.events = sorted({sign.meaning for _, sign in signs} & {"built", "loaded"})
         environment.last_layer = self._last_layer(end)
         environment.shows_tensorrt = bool(environment.products) or self._speaks_of_tensorrt
         return environment
 
-    def _names_another_exporter(self, failure: int) -> bool:
+    def _names(self, names: re.Pattern[str], failure: int) -> bool:
         beside = self.log.messages[max(failure - BESIDE, self.run.span.start) : failure + BESIDE]
-        return any(m.from_tensorrt and _OTHER_EXPORTERS.search(m.text) for m in beside)
+        parsed = [report for report in self.log.reports if report.start in self.run.span]
+        texts = [message.text for message in beside if message.from_tensorrt]
+        return any(map(names.search, [*texts, *(name for each in parsed for name in each.outputs)]))
 
     def _last_layer(self, failure: int) -> str | None:
         """The last that TensorRT named, if only verbose lines and warnings came after it."""
