@@ -2,8 +2,8 @@
 
     python benchmarks/logs.py [--verbose-log FILE[.gz]] [--polygraphy /ABSOLUTE/PATH] [--forms]
 
-Run it with the Python of an ordinary install (not an editable one) that also has polygraphy
-and onnx-graphsurgeon.
+Run it with the Python of an ordinary install (not an editable one) that also has polygraphy,
+onnx-graphsurgeon and ONNX Runtime.
 It needs ripgrep, and 2.4 GB of temporary space.
 """
 
@@ -38,6 +38,9 @@ ONE_NODE = """
 import onnx
 text = '<ir_version: 8, opset_import: ["" : 13]> g (float[4] x) => (float[4] y) { y = Relu(x) }'
 onnx.save(onnx.parser.parse_model(text), "one.onnx")
+text = text.replace("y = Relu(x)", "c = Constant<value_float = 1e-10>() m = Max(x, c) y = Log(m)")
+onnx.save(onnx.parser.parse_model(text), "log.onnx")
+open("missing.log", "w").write("ImportError: libnvinfer.so.8: cannot open shared object file\\n")
 """
 VERBOSE_BUILD = """
 import onnx, tensorrt_rtx_bindings as trt
@@ -154,9 +157,9 @@ def report(other_polygraphy: Path | None) -> None:
     usual, ripgrep = shlex.quote(str(USUAL)), "rg -c -F -f needles"
     lint = lint_with(BIN / "polygraphy")
     pairs = [
-        ("1 GB from a file", f"{QUICK} 1gb.log", f"{ripgrep} 1gb.log", 0.5, 7),
+        ("1 GB from a file", f"{QUICK} 1gb.log", f"{ripgrep} 1gb.log", 0.4, 7),
         ("1 GB through a pipe", f"cat 1gb.log | {QUICK}", f"cat 1gb.log | {ripgrep}", 1, 7),
-        ("A usual log, not confirmed", f"{QUICK} {usual}", f"{PYTHON} empty.py", 1.6, 31),
+        ("A usual log, not confirmed", f"{QUICK} {usual}", f"{PYTHON} empty.py", 1.3, 31),
         ("A usual log, confirmed", f"{TRIAGE} {usual}", lint, 1, 15),
         ("1,000 logs, not confirmed", f"{QUICK} fleet/*", f"{QUICK} {usual}", 20, 3),
         ("1,000 logs, confirmed", f"{TRIAGE} fleet/*", f"{TRIAGE} {usual}", 20, 3),
@@ -185,7 +188,9 @@ def report(other_polygraphy: Path | None) -> None:
     ]
     if other_polygraphy:
         lint = lint_with(other_polygraphy)
-        pairs.insert(4, ("The same, beside the other Polygraphy", f"{TRIAGE} {usual}", lint, 1, 15))
+        pairs.insert(
+            4, ("The same, beside the other Polygraphy", f"{TRIAGE} {usual}", lint, 0.4, 15)
+        )
     print("| Work | Time | Beside | Ratio | Target | Peak memory |\n|---|--:|--:|--:|---|--:|")
     for name, ours, theirs, target, runs in pairs:
         mine, other = measure(ours, theirs, runs=runs)
@@ -200,10 +205,14 @@ def report(other_polygraphy: Path | None) -> None:
         "One line of 100 MB": f"{QUICK} one-line.log",
         "`search`, two words": f"{TRIAGE} search reshape volume",
         "`search`, a whole log": f'{TRIAGE} search -- "$(cat {usual})"',
+        "A missing library": f"{TRIAGE} missing.log",
+        "The same with probes, `--here`": f"{TRIAGE} --here --python {PYTHON} missing.log",
+        "`check`, three nodes": f"{TRIAGE} check log.onnx",
+        "The same with `--fp16`": f"{TRIAGE} check log.onnx --fp16",
         "`pattern check`, every pattern": f"{TRIAGE} pattern check",
     }
     for name, command in singles.items():
-        print(f"| {name} | {measure(command, runs=1 if 'check' in command else 5)[0]} |")
+        print(f"| {name} | {measure(command, runs=1 if 'pattern' in name else 5)[0]} |")
     for name, log, confirm in (
         ("usual log", USUAL, False),
         ("usual log, confirmed", USUAL, True),

@@ -50,7 +50,7 @@ def test_one_new_file_gives_advice_in_a_products_terms(checkout, run):
     (checkout / check.split()[-1]).write_text(blocks("toml")[1])
     assert run(check).stdout.endswith(" 0 problems\n")
     answer = run(look).stdout
-    assert ("Kiln" in answer, promised in answer, "trtexec ..." in answer.split("Fix 2")[0]) == (
+    assert ("Kiln" in answer, promised in answer, "trtexec ..." in answer.split("\nElse")[0]) == (
         True,
         True,
         False,

@@ -42,7 +42,7 @@ def test_the_lint_lists_each_thing_that_is_left(write):
     file = write(
         title="{{ a // 2 }}" + "{% if a %}b{% endif %}" * 5,
         guard='without = ["tensorrt_llm", "Engine generation completed in"]',
-        fix=OWN + 'command = "trt-triage fix model.onnx -o fixed.onnx"\nwhen = "env.windows"',
+        fix=OWN + 'command = "nvidia-smi"\nwhen = "env.windows"',
     )
     problems = lint([file], open_catalog([file.parent]))
     assert sorted((p.line, p.message.split(": ")[1]) for p in problems) == [

@@ -9,6 +9,7 @@ CONV = "/stem/Conv + PWN(/stem/Mul)"
 SKIPPED = "[W] [TRT] Skipping tactic 0 due to insufficient memory on requested size of 6442450944"
 DEVICE = "[W] [TRT] Tactic Device request: 6144MB Available: 425MB. Device memory is insufficient"
 COMPILER = "Internal Error: MyelinCheckException: fusion.cpp:20: CHECK(0) failed."
+NO_SOLUTION = "reshape wildcard -1 has infinite number of solutions or no solution."
 INT8 = "[I] [TRT] Starting Calibration."
 
 
@@ -131,3 +132,25 @@ def test_an_overflow_warning_leads_to_the_check_of_the_users_model():
     log = "\n".join([trtexec("--fp16 --shapes=x:1x8"), warning])
     [note] = [note for note in triage(log).notes if note.pattern == "weights-overflow-fp16"]
     assert note.fixes[0].command == "trt-triage check a.onnx --fp16 --shapes=x:1x8"
+
+
+@pytest.mark.parametrize(
+    ("error", "said", "not_said"),
+    [
+        ("reshape changes volume. Reshaping [900000] to [1,300].", "innocent", "often the batch"),
+        ("reshape changes volume. Reshaping [1200] to [1,300].", "often the batch", "innocent"),
+        (f"{NO_SOLUTION} Reshaping [2,64] to [0,-1,0,1].", "no such axis", "empty"),
+        (f"{NO_SOLUTION} Reshaping [0,64] to [0,-1].", "empty", "no such axis"),
+    ],
+)
+def test_a_reshapes_sizes_choose_its_cause(error, said, not_said):
+    (diagnosis,) = diagnoses(f"[E] Error[4]: IShuffleLayer view: {error}")
+    assert (said in diagnosis.cause, not_said in diagnosis.cause) == (True, False)
+
+
+def test_a_calibration_that_had_no_cublas_is_not_blamed_on_its_data():
+    (diagnosis,) = diagnoses(
+        "[E] [TRT] Calibration failure occurred with no scaling factors detected.",
+        "[E] [TRT] cuBLAS Error in initializeCommonContext: 3 (Could not initialize cublas)",
+    )
+    assert diagnosis.pattern == "cudnn-or-cublas-init-failed"

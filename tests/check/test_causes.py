@@ -64,9 +64,10 @@ def test_no_repair_is_offered_where_no_rewrite_applies(check):
             assert "other blockers" in diagnosis.fixes[0].detail
 
 
-def test_check_knows_the_idioms_that_fix_does(check):
+@pytest.mark.parametrize("version", ["8.2", "8.4.1"])
+def test_check_knows_the_idioms_that_fix_does(check, version):
     model = parse("g (float[2,4] x) => (float[8] y) <int64[1] s = {8}> { y = Reshape(x, s) }")
-    (diagnosis,) = check(model, version="8.2").diagnoses
+    (diagnosis,) = check(model, version=version).diagnoses
     assert diagnosis.in_model.rewrites == ["state-allowzero"]
 
 

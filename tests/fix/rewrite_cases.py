@@ -268,6 +268,7 @@ FITS = [
         "bfloat16-as-float",
         """g (float[n, 2] x) => (float[n, 2] y) <bfloat16[2] w = {16256, 16448}>
         { f = Cast <to = 1> (w)  y = Add (x, f) }""",
+        rtx_refuses=False,
     ),
     Case(
         "drop-default-reduction",

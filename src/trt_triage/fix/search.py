@@ -321,10 +321,8 @@ class Search:
             return None  # Worth knowing whether it would build, though it cannot be written.
         edits: list[Edited | Step] = [*new, *self.steps]
         assumed, grades = any(e.assumptions for e in edits), [edit.grade for edit in edits]
-        if thorough:
-            comparisons = self.verifier.compare(baseline, draft, grades)
-        else:
-            comparisons = baseline.glance(draft.source, Grade.INTERFACE in grades)
+        compare = self.verifier.compare if thorough else self.verifier.glance
+        comparisons = compare(baseline, draft, grades)
         return next((each for each in comparisons if refutes(each, assumed, lossy)), None)
 
     def _accept(self, candidate: Candidate, trial: Trial, cleared: Obstacle | None) -> None:

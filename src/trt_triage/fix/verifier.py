@@ -69,6 +69,11 @@ class Verifier:
             self._compared = draft.source, baseline.compare(runnable, Grade.INTERFACE in grades)
         return self._compared[1]
 
+    def glance(
+        self, baseline: Baseline, draft: Draft, grades: Collection[Grade]
+    ) -> list[Comparison]:
+        return baseline.glance(self._runnable(draft.source), Grade.INTERFACE in grades)
+
 
 def _affordable(source: Source, profile: Profile) -> Profile:
     """The profile, with its larger points pulled in until ONNX Runtime has the memory for them."""

@@ -1,4 +1,4 @@
-"""From opset 14, TensorRT 8.0 to 8.4.1 read Reshape's optional `allowzero` with no default."""
+"""From opset 14, TensorRT 8.0 to 8.4 read Reshape's optional `allowzero` with no default."""
 
 import onnx_ir as ir
 
@@ -16,7 +16,7 @@ REWRITE = Rewrite(
     patterns=("attribute-not-found",),
     edit=edit,
     ops=("Reshape",),
-    needed_by={">=8,<=8.4.1": "refuses a Reshape of opset 14 or later that has no allowzero"},
+    needed_by={">=8,<8.5": "refuses a Reshape of opset 14 or later that has no allowzero"},
     scope="model",
     before="torch.onnx.export(model, x, path, opset_version=14)",
     after="torch.onnx.export(model, x, path, opset_version=13)",
