@@ -151,6 +151,7 @@ def test_a_reshapes_sizes_choose_its_cause(error, said, not_said):
 def test_a_calibration_that_had_no_cublas_is_not_blamed_on_its_data():
     (diagnosis,) = diagnoses(
         "[E] [TRT] Calibration failure occurred with no scaling factors detected.",
-        "[E] [TRT] cuBLAS Error in initializeCommonContext: 3 (Could not initialize cublas)",
+        "[E] [TRT] cuBLAS Error in initializeCommonContext: 3 (Could not initialize cublas,"
+        " please check cuda installation.)",
     )
     assert diagnosis.pattern == "cudnn-or-cublas-init-failed"
