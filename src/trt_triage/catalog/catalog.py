@@ -57,7 +57,10 @@ class Catalog:
         ]
         wordings = self.vocabulary.wordings
         rare, frequent = ([w.needle for w in wordings if w.frequent is f] for f in (False, True))
-        return needles_for([*self.triggers, *rare], [*guards, *frequent], self._scanners)
+        # A verbose log names a layer on line after line. The reader keeps the last, for clues too.
+        progress = self.vocabulary.stating("layer")
+        triggers = [needle for needle in self.triggers if needle not in progress]
+        return needles_for([*triggers, *rare], [*guards, *frequent], self._scanners)
 
     @cached_property
     def vocabulary(self) -> Vocabulary:

@@ -4,7 +4,7 @@ import re
 from collections.abc import Collection, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cache, cached_property
 from itertools import takewhile
 from pathlib import PureWindowsPath
 
@@ -155,7 +155,7 @@ class ContextReader:
                     shown.append(typed_words(text, facts.shell))
         found: Commands = {}
         for name, (_, command) in self.catalog.commands.items() if any(shown) else ():
-            like = CommandLine(shells.split(command.default, "sh"))
+            like = _as_typed(command.default)
             for line in (CommandLine(words) for words in shown):
                 if line.runs(command.program, like) and not any(map(line.has, command.without)):
                     found.setdefault(name, line.words)
@@ -197,6 +197,11 @@ def _can_be(kind: str, path: str) -> bool:
     if kind in ("model", "engine"):
         return name.endswith(".onnx") == (kind == "model") and "." in name
     return bool(re.search(r"\.[a-z]", name) if kind in ("config", "log", "plugin") else name)
+
+
+@cache
+def _as_typed(default: str) -> CommandLine:
+    return CommandLine(shells.split(default, "sh"))
 
 
 def phases_of(message: Message) -> list[Phase]:
