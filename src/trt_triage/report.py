@@ -84,8 +84,8 @@ class Environment(Record):
     """Whether the model is ONNX at any point; None where the log does not tell."""
     pytorch: bool | None = None
     """False where the model is known to have no PyTorch source."""
-    tensorflow: bool = Field(default=False, exclude=True)
-    """The model is known to come from TensorFlow, whose images have their channels last."""
+    shows_tensorflow: bool = Field(default=False, exclude=True)
+    """With no producer stated, the program or the nodes' names are TensorFlow's."""
     files: Files = Field(default_factory=Files)
     opset: int | None = None
     producer: str | None = None
@@ -103,6 +103,11 @@ class Environment(Record):
     """The layer that TensorRT was working on when the run failed or the log stopped."""
     shows_tensorrt: bool = Field(default=False, exclude=True)
     """Something in the run speaks of TensorRT, or of a program that uses it."""
+
+    @property
+    def tensorflow(self) -> bool:
+        """The model is known to come from TensorFlow, whose images have their channels last."""
+        return self.shows_tensorflow or (self.producer or "").startswith(("tf", "keras"))
 
     @property
     def traits(self) -> frozenset[str]:

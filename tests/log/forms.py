@@ -292,7 +292,8 @@ def powershell(text, rng):
         rest = line if dressed else f"trtexec.exe : {line}"
         while len(rest) > width:
             cut = rest.rfind(" ", 0, width) + 1 or width
-            out, rest = [*out, rest[:cut]], rest[cut:]
+            out.append(rest[:cut])
+            rest = rest[cut:]
         out.append(rest)
         if not dressed:
             out += [

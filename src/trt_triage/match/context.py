@@ -61,9 +61,8 @@ class ContextReader:
             environment.onnx = False
         if environment.producer:
             environment.pytorch = None if _may_be_pytorchs(environment.producer) else False
-            environment.tensorflow = environment.producer.startswith(("tf", "keras"))
         elif "tf-trt" in environment.products[:1] or self._names(_TF2ONNX_NAMES, end):
-            environment.pytorch, environment.tensorflow = False, True
+            environment.pytorch, environment.shows_tensorflow = False, True
         elif "pytorch" in lacks or self._names(_PADDLE_NAMES, end):
             environment.pytorch = False
         environment.events = sorted({sign.meaning for _, sign in signs} & {"built", "loaded"})
