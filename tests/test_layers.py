@@ -4,7 +4,7 @@ from support import ROOT
 
 # Each may import from those above it. docs/architecture.md draws the same list.
 LAYERS = [
-    {"errors", "processes", "versions", "shells"},
+    {"errors", "processes", "versions", "shells", "stages"},
     {"shapes", "report", "command_line"},
     {"log"},
     {"catalog"},

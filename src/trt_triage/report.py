@@ -7,12 +7,10 @@ from typing import Literal, NamedTuple, get_args
 from pydantic import BaseModel, ConfigDict, Field
 
 from trt_triage.shells import Shell
+from trt_triage.stages import Stage
 
 Outcome = Literal["failed", "succeeded", "inconclusive"]
 Status = Literal["reproduced", "not-reproduced", "inconclusive", "not-run", "no-reproducer"]
-Stage = Literal[
-    "parse", "build", "load", "load-truncated", "load-other-release", "load-without-plugins", "run"
-]
 Damage = Literal["truncated", "empty", "lfs-pointer", "missing-weights"]
 Method = Literal["flags", "command", "script", "export"]
 """How a pattern's fix was run. docs/patterns.md describes each."""

@@ -8,7 +8,8 @@ from pydantic import AfterValidator, BeforeValidator, Field, model_validator
 
 from trt_triage.catalog.remedy import Way
 from trt_triage.catalog.table import ONE_OR_MORE, Limited, Table, VersionRange
-from trt_triage.report import Damage, FixKind, Phase, Stage
+from trt_triage.report import Damage, FixKind, Phase
+from trt_triage.stages import Stage
 
 FORMAT = 1
 

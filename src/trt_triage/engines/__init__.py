@@ -8,7 +8,6 @@ from trt_triage.engines.base import (
     EngineUnavailable,
     Job,
     Run,
-    Stage,
 )
 from trt_triage.engines.choose import open_engine
 from trt_triage.engines.python import embedded_engine
@@ -21,7 +20,6 @@ __all__ = [
     "EngineUnavailable",
     "Job",
     "Run",
-    "Stage",
     "embedded_engine",
     "open_engine",
 ]

@@ -5,9 +5,10 @@ from functools import cached_property
 from typing import TYPE_CHECKING, NamedTuple
 
 from trt_triage.catalog import Catalog
-from trt_triage.engines.base import Run, Stage
+from trt_triage.engines.base import Run
 from trt_triage.match import Analysis, Finding, examine
 from trt_triage.report import Evidence
+from trt_triage.stages import Stage
 
 if TYPE_CHECKING:
     from onnx import NodeProto

@@ -6,7 +6,6 @@ from pathlib import Path
 from onnx import ModelProto
 from onnx.external_data_helper import uses_external_data
 
-from trt_triage.engines import Stage
 from trt_triage.engines.builds import Build, OutOfTime
 from trt_triage.engines.session import Session
 from trt_triage.errors import InputError
@@ -15,6 +14,7 @@ from trt_triage.graph.cutting import Piece
 from trt_triage.graph.protos import copy_of, tensors
 from trt_triage.graph.source import Source, inline
 from trt_triage.graph.wire import INLINE_BYTES
+from trt_triage.stages import Stage
 
 _ONE_FILE_BYTES = 2_000_000_000
 _NEEDLESS_SHAPES = "trtexec-shapes-for-static-model"

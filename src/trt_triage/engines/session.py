@@ -15,10 +15,11 @@ from tempfile import TemporaryDirectory
 from threading import Thread
 from typing import TYPE_CHECKING
 
-from trt_triage.engines.base import Engine, Job, Run, Stage
+from trt_triage.engines.base import Engine, Job, Run
 from trt_triage.engines.command import WHOLE_MODEL_FLAGS, BuildCommand, flag_name
 from trt_triage.engines.progress import Progress
 from trt_triage.shapes import Profile
+from trt_triage.stages import Stage
 
 if TYPE_CHECKING:
     from trt_triage.catalog import Catalog
